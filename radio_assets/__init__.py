@@ -1,0 +1,1 @@
+"""Radio: was that model trained on my model's output?"""

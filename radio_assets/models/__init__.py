@@ -1,0 +1,1 @@
+"""Local models: generating, fine-tuning and reading."""

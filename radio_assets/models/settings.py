@@ -1,0 +1,59 @@
+"""Settings for local models. Study files are validated against these, so no torch here."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from radio_assets.errors import require
+
+Precision = Literal["auto", "float32", "bfloat16", "float16"]
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """A causal language model, by hub name or folder."""
+
+    name: str
+    revision: str | None = None
+    precision: Precision = "auto"
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    """How answers are drawn. The order is watermark, temperature, top-p; there is no top-k."""
+
+    temperature: float = 1.0
+    top_p: float = 0.95
+    max_new_tokens: int = 128
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require(0 < self.temperature < math.inf, "temperature must be above 0")
+        require(0 < self.top_p <= 1, "top_p must be above 0 and at most 1")
+        require(self.max_new_tokens >= 1, "max_new_tokens must be at least 1")
+        require(0 <= self.seed < 2**32, "seed must be from 0 to 4294967295")
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """How a student is fine-tuned: adapters on all linear layers, loss on the answer only."""
+
+    method: Literal["lora", "qlora"] = "lora"
+    rank: int = 64
+    alpha: int = 64
+    epochs: int = 2
+    batch_size: int = 8
+    learning_rate: float = 2e-3
+    schedule: Literal["linear", "constant"] = "linear"
+    optimizer: Literal["adamw", "paged_adamw"] = "adamw"
+    max_grad_norm: float = 1.0
+    max_length: int = 1024
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("rank", "alpha", "epochs", "batch_size"):
+            require(getattr(self, name) >= 1, f"{name} must be at least 1")
+        require(0 < self.learning_rate < 1, "learning_rate must be between 0 and 1")
+        require(0 < self.max_grad_norm < math.inf, "max_grad_norm must be above 0")
+        require(self.max_length >= 2, "max_length must be at least 2")
+        require(0 <= self.seed < 2**32, "seed must be from 0 to 4294967295")

@@ -1,0 +1,1 @@
+"""Keys and schemes: key, window and token in, score out."""

@@ -1,0 +1,80 @@
+"""A watermark key: a secret, the settings that give it meaning, and a publishable id."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import pkgutil
+import secrets
+from dataclasses import dataclass, field
+from typing import Any
+
+from radio_assets.errors import SettingError, require
+from radio_assets.watermark.scheme import Scheme
+
+MAX_WINDOW = 16
+
+# Named, not imported: listing keys should not wait for numba or torch.
+SCHEMES = {
+    "greenlist": "radio_assets.watermark.greenlist:GreenList",
+    "three-bricks": "radio_assets.watermark.three_bricks:ThreeBricks",
+}
+
+
+def check_scheme(name: str) -> None:
+    require(name in SCHEMES, f'scheme "{name}" is unknown; choose from {", ".join(SCHEMES)}')
+
+
+def check_gamma(gamma: float) -> None:
+    require(0.01 <= gamma <= 0.99, f"gamma must be from 0.01 to 0.99, not {gamma}")
+
+
+def check_window(h: int) -> None:
+    require(1 <= h <= MAX_WINDOW, f"h must be from 1 to {MAX_WINDOW}, not {h}")
+
+
+def scheme_class(name: str) -> type[Scheme]:
+    check_scheme(name)
+    return pkgutil.resolve_name(SCHEMES[name])
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    secret: int = field(repr=False)
+    salt: str = field(repr=False)
+    scheme: str = "greenlist"
+    gamma: float = 0.25
+    h: int | None = None
+    """The window that the key's owner marks with. A study's key serves several, and has none."""
+    vocabulary: str | None = None
+    """Fingerprint of the tokenizer's vocabulary. Unlike its path, it is the same everywhere."""
+    vocab_size: int | None = None
+    """The model's logit width, for schemes whose green list depends on it."""
+
+    def __post_init__(self) -> None:
+        check_scheme(self.scheme)
+        check_gamma(self.gamma)
+        if self.h is not None:
+            check_window(self.h)
+
+    @classmethod
+    def create(cls, scheme: str = "greenlist", secret: int | None = None, **settings: Any) -> Key:
+        """A key with a new salt, and a new random secret unless one is given."""
+        kind = scheme_class(scheme)
+        if secret is None:
+            secret = secrets.randbits(kind.secret_bits)
+        if not 0 <= secret < 2**kind.secret_bits:
+            raise SettingError(f"A {scheme} secret is from 0 to 2^{kind.secret_bits} - 1.")
+        key = cls(secret, secrets.token_hex(16), scheme, **settings)
+        if kind.needs_vocab_size:
+            require(int(key.gamma * (key.vocab_size or 0)) >= 1, f"A {scheme} key needs vocab_size.")
+        return key
+
+    @property
+    def key_id(self) -> str:
+        """A commitment to the key. The salt stops a search through small secrets such as 3."""
+        settings = [self.scheme, self.gamma, self.h, self.vocabulary, self.vocab_size]
+        return hashlib.sha256(json.dumps([self.salt, self.secret, *settings]).encode()).hexdigest()
+
+    def colouring(self) -> Scheme:
+        return scheme_class(self.scheme)(self)
