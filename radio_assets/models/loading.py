@@ -1,9 +1,13 @@
 """Load transformers' own definition of a model, on the best device and precision at hand."""
 
+import importlib
+import logging
+import sys
+from types import ModuleType
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, PreTrainedModel
+from transformers import AutoModelForCausalLM, BitsAndBytesConfig, PreTrainedModel
 
 from radio_assets.errors import ModelError
 from radio_assets.models.settings import Checkpoint, Precision
@@ -24,12 +28,40 @@ def choose_dtype(precision: Precision) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def load_model(checkpoint: Checkpoint, **options: Any) -> PreTrainedModel:
+def import_bitsandbytes() -> ModuleType:
+    """Left to itself, bitsandbytes downloads and runs a kernel from the hub as it is imported.
+
+    peft imports it too, so call this before peft builds or loads an adapter.
+    """
+    kernels = sys.modules.get("kernels")
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+    try:
+        return importlib.import_module("bitsandbytes")
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels
+
+
+def load_model(
+    checkpoint: Checkpoint, *, quantized: bool = False, **options: Any
+) -> PreTrainedModel:
+    """With `quantized`, linear layers are held as in QLoRA: NF4 with double quantisation."""
+    dtype = choose_dtype(checkpoint.precision)
+    if quantized:
+        import_bitsandbytes()
+        options["quantization_config"] = BitsAndBytesConfig(
+            load_in_4bit=True,
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_use_double_quant=True,
+            bnb_4bit_compute_dtype=dtype,
+        )
     try:
         return AutoModelForCausalLM.from_pretrained(
             checkpoint.name,
             revision=checkpoint.revision,
-            dtype=choose_dtype(checkpoint.precision),
+            dtype=dtype,
             device_map=best_device(),
             trust_remote_code=False,
             **options,
@@ -37,3 +69,10 @@ def load_model(checkpoint: Checkpoint, **options: Any) -> PreTrainedModel:
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise ModelError(f"Cannot load the model {checkpoint.name}: {cause}") from error
+
+
+def context_limit(model: PreTrainedModel) -> int:
+    """The most tokens that a prompt and its answer may have together."""
+    config = model.config.get_text_config()
+    limits = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
+    return next((limit for limit in limits if limit and limit > 0), sys.maxsize)
