@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch.nn.utils.rnn import pad_sequence
 
 from radio_assets.errors import ModelError
-from radio_assets.models.loading import load_model
+from radio_assets.models.loading import import_bitsandbytes, load_model
 from radio_assets.models.settings import Checkpoint, Recipe
 from radio_assets.progress import Progress, silent
 
@@ -52,6 +52,7 @@ def train(
     ]
     if not kept:
         raise ModelError("No example has an answer token to learn from. Raise max_length.")
+    import_bitsandbytes()
     torch.manual_seed(recipe.seed)
     config = LoraConfig(
         r=recipe.rank, lora_alpha=recipe.alpha, target_modules="all-linear", task_type="CAUSAL_LM"
