@@ -67,7 +67,9 @@ class Key:
             raise SettingError(f"A {scheme} secret is from 0 to 2^{kind.secret_bits} - 1.")
         key = cls(secret, secrets.token_hex(16), scheme, **settings)
         if kind.needs_vocab_size:
-            require(int(key.gamma * (key.vocab_size or 0)) >= 1, f"A {scheme} key needs vocab_size.")
+            require(
+                int(key.gamma * (key.vocab_size or 0)) >= 1, f"A {scheme} key needs vocab_size."
+            )
         return key
 
     @property

@@ -1,0 +1,1 @@
+"""Files and hub datasets in, prompts and texts out."""

@@ -1,0 +1,58 @@
+"""Choose columns by name, and read their cells as text."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from radio_assets.corpus.tables import MAX_TEXT_CHARACTERS, Row, normalise
+from radio_assets.errors import InputError
+
+PROMPT_COLUMNS = ("prompt", "prompts", "instruction", "question", "query")
+_COLUMNS_WITHIN_ROWS = 1000
+
+
+def peek_columns(rows: Iterator[Row], source: str) -> tuple[list[str], Iterator[Row]]:
+    """The columns of the first rows, and all the rows still unread."""
+    head = list(islice(rows, _COLUMNS_WITHIN_ROWS))
+    columns = list(dict.fromkeys(chain.from_iterable(head)))
+    if not columns:
+        raise InputError(f"{source} has no rows.")
+    return columns, chain(head, rows)
+
+
+def choose_column(
+    columns: Sequence[str], asked: str | None, obvious: Sequence[str], source: str, option: str
+) -> str | None:
+    """The column that was asked for, or else the one with an obvious name, if there is one."""
+    if asked is not None:
+        if normalise(asked) not in columns:
+            raise no_such_column(columns, asked, source, option)
+        return normalise(asked)
+    found = [column for column in columns if column in obvious]
+    if len(found) > 1:
+        raise InputError(f"{source} has both {' and '.join(found)}. Choose one with {option}.")
+    return found[0] if found else None
+
+
+def no_such_column(columns: Sequence[str], name: str, source: str, option: str) -> InputError:
+    return InputError(
+        f'{source} has no column "{name}". It has: {", ".join(columns[:20])}. '
+        f"Choose one with {option}."
+    )
+
+
+def cell_text(row: Row, column: str, number: int, source: str) -> str:
+    """The cell as text; a missing one is empty."""
+    value = row.get(column)
+    if value is None:
+        return ""
+    if isinstance(value, list | dict | bytes):
+        problem = f"holds a {type(value).__name__}, not text"
+    elif len(text := str(value)) > MAX_TEXT_CHARACTERS:
+        problem = f"is over the limit of {MAX_TEXT_CHARACTERS:,} characters; split it"
+    else:
+        try:
+            text.encode()
+            return text
+        except UnicodeEncodeError:
+            problem = "holds half of a surrogate pair, which is not text"
+    raise InputError(f'Column "{column}" in row {number} of {source} {problem}.')

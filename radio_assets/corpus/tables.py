@@ -1,0 +1,151 @@
+"""Rows of a file, streamed through one library reader per format."""
+
+import csv
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from radio_assets.errors import InputError
+
+Row = dict[str, Any]
+"""Values by normalised column name."""
+
+MAX_TEXT_CHARACTERS = 5_000_000
+PLAIN_COLUMN = "text"
+_HEADER_WITHIN_ROWS = 20
+_SEPARATORS = ",;\t|"
+
+# Numbers keep their spelling: a column of texts is never an inferred type.
+_JSON = json.JSONDecoder(parse_int=str, parse_float=str)
+
+
+def normalise(column: str) -> str:
+    return re.sub(r"[\s_-]+", "_", column.strip().casefold())
+
+
+def read_rows(path: Path, landmarks: Collection[str]) -> Iterator[Row]:
+    """The file's rows. A CSV's header is its first row that names one of the `landmarks`."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    try:
+        if suffix == ".parquet":
+            yield from named(_parquet(path), path.name)
+            return
+        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            if suffix in (".csv", ".tsv"):
+                yield from _csv(file, path.name, landmarks)
+            elif suffix in (".jsonl", ".ndjson"):
+                yield from named(_json_lines(file, path.name), path.name)
+            elif suffix == ".json":
+                yield from named(_json(file, path.name), path.name)
+            elif suffix in (".txt", ".text", ".md"):
+                yield from ({PLAIN_COLUMN: line.rstrip("\r\n")} for line in file)
+            else:
+                raise InputError(
+                    f"Cannot tell the format of {path.name}. "
+                    "Name it .json, .jsonl, .csv, .tsv, .parquet or .txt."
+                )
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
+    except RecursionError as error:
+        raise InputError(f"{path.name} is nested too deeply to be a table of texts.") from error
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {cause}.") from error
+
+
+def named(records: Iterable[Any], source: str) -> Iterator[Row]:
+    """Records as rows. A bare string is a row with one column."""
+    spellings: dict[tuple[str, ...], list[str]] = {}
+    for number, record in enumerate(records, 1):
+        if record is None or isinstance(record, str):
+            yield {} if record is None else {PLAIN_COLUMN: record}
+        elif isinstance(record, dict):
+            keys = tuple(record)
+            if keys not in spellings:
+                spellings[keys] = _distinct(keys, source)
+            yield dict(zip(spellings[keys], record.values(), strict=True))
+        else:
+            raise InputError(f"Row {number} of {source} is neither an object nor a string.")
+
+
+def _distinct(columns: Iterable[str], source: str) -> list[str]:
+    names = [normalise(column) for column in columns]
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise InputError(f'{source} has two columns named "{name}". Rename one.')
+        seen.add(name)
+    return names
+
+
+def _parquet(path: Path) -> Iterator[Row]:
+    import polars as pl
+
+    try:
+        for batch in pl.scan_parquet(path, glob=False).collect_batches(chunk_size=4096):
+            yield from batch.iter_rows(named=True)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path.name} is not Parquet: {str(error).splitlines()[0]}") from error
+
+
+def _json(file: IO[str], source: str) -> list[Any]:
+    try:
+        document = _JSON.decode(file.read())
+    except json.JSONDecodeError as error:
+        hint = " If it has one object a line, name it .jsonl." if error.msg == "Extra data" else ""
+        raise InputError(f"{source} is not JSON: {error}.{hint}") from error
+    return document if isinstance(document, list) else [document]
+
+
+def _json_lines(file: IO[str], source: str) -> Iterator[Any]:
+    for number, line in enumerate(file, 1):
+        try:
+            if line.strip():
+                yield _JSON.decode(line)
+        except json.JSONDecodeError as error:
+            raise InputError(f"Line {number} of {source} is not JSON: {error.msg}.") from error
+
+
+def _csv(file: IO[str], source: str, landmarks: Collection[str]) -> Iterator[Row]:
+    csv.field_size_limit(MAX_TEXT_CHARACTERS)
+    header, separator, lines_above = _csv_header(file, source, landmarks)
+    reader = csv.reader(file, delimiter=separator, strict=True)
+    try:
+        for cells in reader:
+            if len(header) == 1 and len(cells) > 1:
+                raise csv.Error(f'it has a "{separator}" outside quotes')
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise csv.Error(f"it has {len(cells)} cells, and the header {len(header)}")
+            if [normalise(cell[:100]) for cell in cells[: len(header)]] != header:
+                yield {name: cell for name, cell in zip(header, cells, strict=False) if name}
+    except csv.Error as error:
+        line = lines_above + reader.line_num
+        raise InputError(f"Line {line} of {source} is not valid CSV: {error}.") from error
+
+
+def _csv_header(
+    file: IO[str], source: str, landmarks: Collection[str]
+) -> tuple[list[str], str, int]:
+    """Read past the header. Texts are full of commas, so only the header tells the separator."""
+    candidates = []
+    for number, line in enumerate(islice(file, _HEADER_WITHIN_ROWS), 1):
+        head = [line[:100_000]]
+        splits = {mark: next(csv.reader(head, delimiter=mark), []) for mark in _SEPARATORS}
+        # With one column nothing splits, and the file's ending has to decide.
+        usual = "\t" if ".tsv" in source.lower() else ","
+        separator = max(_SEPARATORS, key=lambda mark: (len(splits[mark]), mark == usual))
+        if any(normalise(cell) in landmarks for cell in splits[separator]):
+            return _distinct(splits[separator], source), separator, number
+        candidates.append([cell.strip()[:40] for cell in splits[separator] if cell.strip()])
+    if not any(candidates):
+        raise InputError(f"{source} is empty.")
+    raise InputError(
+        f"{source} has no column named {' or '.join(landmarks)}. Its first row has: "
+        f"{', '.join(next(filter(None, candidates))[:12])}. Name the column to use."
+    )

@@ -1,0 +1,88 @@
+"""Texts to test for a mark, each with the prompt that it answers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from radio_assets.corpus.columns import (
+    PROMPT_COLUMNS,
+    cell_text,
+    choose_column,
+    no_such_column,
+    peek_columns,
+)
+from radio_assets.corpus.tables import normalise, read_rows
+from radio_assets.errors import InputError
+
+_TEXT_COLUMNS = (
+    "text",
+    "texts",
+    "answer",
+    "completion",
+    "response",
+    "result",
+    "output",
+    "content",
+    "reply",
+    "generation",
+    "generated_text",
+)
+# Parts of what the model saw, which it may copy from as well.
+_CONTEXT_COLUMNS = ("system", "system_prompt", "context", "input")
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    row: int
+    text: str
+    prompt: str
+
+
+class TextFile:
+    """A file of texts, read once, as a stream."""
+
+    def __init__(
+        self,
+        path: Path,
+        text_column: str | None = None,
+        prompt_column: str | None = None,
+        *,
+        use_prompt: bool = True,
+    ) -> None:
+        self._name = name = path.name
+        landmarks = [normalise(text_column)] if text_column else _TEXT_COLUMNS
+        columns, self._rows = peek_columns(read_rows(path, landmarks), name)
+
+        text = choose_column(columns, text_column, _TEXT_COLUMNS, name, "--text-column")
+        if text is None and len(columns) > 1:
+            raise no_such_column(columns, "text", name, "--text-column")
+        self.text_column = text or columns[0]
+
+        self.prompt_columns: list[str] = []
+        others = [column for column in columns if column != self.text_column]
+        if prompt_column and normalise(prompt_column) == self.text_column:
+            raise InputError(f'"{prompt_column}" cannot be both the text and its prompt.')
+        if use_prompt:
+            option = "--prompt-column, or none with --no-prompt"
+            prompt = choose_column(others, prompt_column, PROMPT_COLUMNS, name, option)
+            self.prompt_columns = [
+                column for column in others if column == prompt or column in _CONTEXT_COLUMNS
+            ]
+        # A prompt column that turns up late in the file must not pass unnoticed.
+        late = {*PROMPT_COLUMNS, *_CONTEXT_COLUMNS}.difference(columns)
+        self._late_columns = late if use_prompt and not prompt_column else set()
+        self.empty_rows = 0
+
+    def __iter__(self) -> Iterator[Text]:
+        for number, row in enumerate(self._rows, 1):
+            text = cell_text(row, self.text_column, number, self._name)
+            if not text or text.isspace():
+                self.empty_rows += 1
+                continue
+            if not self._late_columns.isdisjoint(row):
+                raise InputError(
+                    f'Row {number} of {self._name} has a column "{min(self._late_columns & {*row})}"'
+                    " that earlier rows lack. Give every row the same columns, or use --no-prompt."
+                )
+            parts = [cell_text(row, column, number, self._name) for column in self.prompt_columns]
+            yield Text(number, text, "\n".join(filter(None, parts)))

@@ -1,0 +1,1 @@
+"""Pairs, weights and tails: tokens in, p-values out."""

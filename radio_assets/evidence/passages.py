@@ -1,0 +1,113 @@
+"""Texts as tokens, and the positions in them that may be scored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from radio_assets.evidence.copies import copied_lengths
+from radio_assets.watermark.key import check_window
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerFast
+
+
+@dataclass(frozen=True, slots=True)
+class Passages:
+    """Several texts, joined in order."""
+
+    tokens: np.ndarray
+    bounds: np.ndarray
+    """Text `i` is `tokens[bounds[i]:bounds[i + 1]]`."""
+    positions: np.ndarray
+    """Indices into `tokens` that have a whole window and were not copied from the prompt."""
+    h: int
+
+    @classmethod
+    def from_tokens(
+        cls,
+        texts: Sequence[Sequence[int]],
+        h: int,
+        prompts: Sequence[Sequence[int]] | None = None,
+    ) -> Passages:
+        """Skips windows that occur in the prompt. `from_texts` also catches respelled copies."""
+        check_window(h)
+        tokens, bounds = _join(texts)
+        eligible = np.ones(len(tokens) + h, dtype=np.bool_)
+        eligible[bounds[:, None] + np.arange(h)] = False
+        if prompts is not None:
+            # A model copies from its prompt, so a marked prompt would convict an innocent model.
+            eligible[1 : len(tokens) + 1] &= copied_lengths(tokens, bounds, *_join(prompts)) < h
+        return cls(tokens, bounds, np.flatnonzero(eligible), h)
+
+    @classmethod
+    def from_texts(
+        cls,
+        tokenizer: PreTrainedTokenizerFast,
+        texts: Sequence[str],
+        h: int,
+        prompts: Sequence[str] | None = None,
+    ) -> Passages:
+        """`tokenizer` is the key's. Each prompt is all that the model saw before its text."""
+        if prompts is None:
+            return cls.from_tokens(tokenize(tokenizer, texts), h)
+        encodings = tokenizer.backend_tokenizer.encode_batch(list(texts), add_special_tokens=False)
+        passages = cls.from_tokens(
+            [each.ids for each in encodings], h, tokenize(tokenizer, prompts)
+        )
+
+        # A copy can tokenize differently, so compare the pair's spelling as well.
+        letters, letter_bounds, letter_at = _fold(texts)
+        copied = np.append(0, copied_lengths(letters, letter_bounds, *_fold(prompts)[:2]))
+        spans = np.fromiter(
+            chain.from_iterable(chain.from_iterable(each.offsets for each in encodings)), np.int64
+        ).reshape(-1, 2)
+        spans += np.repeat(_bounds(texts)[:-1], np.diff(passages.bounds))[:, None]
+        positions = passages.positions
+        start, end = letter_at[spans[positions - h, 0]], letter_at[spans[positions, 1]]
+        prompted = np.array([bool(prompt) for prompt in prompts], dtype=np.bool_)
+        fresh = (copied[end] < end - start) | ~prompted[passages.text_of(positions)]
+        return cls(passages.tokens, passages.bounds, positions[fresh], h)
+
+    def windows(self, positions: np.ndarray) -> np.ndarray:
+        return np.stack([self.tokens[positions - back] for back in range(self.h, 0, -1)]).T
+
+    def text_of(self, positions: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.bounds, positions, side="right") - 1
+
+
+def tokenize(tokenizer: PreTrainedTokenizerFast, texts: Sequence[str]) -> list[list[int]]:
+    """Each text by itself, with no special tokens added."""
+    backend = tokenizer.backend_tokenizer
+    return [each.ids for each in backend.encode_batch_fast(list(texts), add_special_tokens=False)]
+
+
+def _bounds(rows: Iterable[Sequence[object]]) -> np.ndarray:
+    return np.cumsum([0, *map(len, rows)])
+
+
+def _join(rows: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+    bounds = _bounds(rows)
+    if len(rows) and isinstance(rows[0], np.ndarray):
+        return np.concatenate(rows).astype(np.int32), bounds
+    return np.fromiter(chain.from_iterable(rows), np.int32, bounds[-1]), bounds
+
+
+def _code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), dtype=np.int32)
+
+
+def _fold(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Drop case and white space: the letters, their bounds, and where each character went."""
+    joined = "".join(texts)
+    characters = _code_points(joined)
+    width = np.bincount(characters)
+    for code in np.flatnonzero(width):
+        width[code] = 0 if chr(code).isspace() else len(chr(code).casefold())
+    letter_at = np.append(0, np.cumsum(width[characters]))
+    letters = _code_points("".join(joined.casefold().split())).copy()
+    return letters, letter_at[_bounds(texts)], letter_at
