@@ -5,9 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from transformers import GenerationConfig, LogitsProcessorList
+from transformers import PreTrainedModel
 
-from radio_assets.models.loading import load_model
+from radio_assets.errors import ModelError
+from radio_assets.models.continuous import Request, answer_continuously
+from radio_assets.models.loading import check_tokens, context_limit, not_numbers
+from radio_assets.models.logit_kernels import UNUSABLE
+from radio_assets.models.merging import load_merged
+from radio_assets.models.padded import answer_in_padded_batches
+from radio_assets.models.runner import Runner, can_pack
+from radio_assets.models.sampler import Sampler
 from radio_assets.models.settings import Checkpoint, Sampling
 from radio_assets.progress import Progress, silent
 from radio_assets.watermark.scheme import Watermark
@@ -21,6 +28,55 @@ class Answer:
     """Whether it ended on a stop token, and not at a limit."""
 
 
+class Writer:
+    """A model that is loaded once and answers many times. It takes the model over."""
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        self._model = model
+        self._runner = Runner(model) if can_pack(model) else None
+
+    @torch.inference_mode()
+    def generate(
+        self,
+        prompts: Sequence[Sequence[int]],
+        sampling: Sampling,
+        *,
+        stop_tokens: Collection[int],
+        watermark: Watermark | None = None,
+        progress: Progress = silent,
+    ) -> list[Answer]:
+        requests = [self._request(index, prompt, sampling) for index, prompt in enumerate(prompts)]
+        if not requests:
+            return []
+        sampler = Sampler(sampling, stop_tokens, watermark)
+        if self._runner:
+            results = answer_continuously(self._runner, requests, sampler)
+        else:
+            results = answer_in_padded_batches(self._model, requests, sampler)
+        answers = {}
+        progress(0, len(requests))
+        for request, tokens in results:
+            if tokens[-1] == UNUSABLE:
+                raise not_numbers(self._model)
+            finished = tokens[-1] in stop_tokens
+            answers[request.index] = Answer(tokens[:-1] if finished else tokens, finished)
+            progress(len(answers), len(requests))
+        return [answers[index] for index in range(len(requests))]
+
+    def _request(self, index: int, prompt: Sequence[int], sampling: Sampling) -> Request:
+        limit = context_limit(self._model)
+        if not len(prompt):
+            raise ModelError(f"Prompt {index + 1} has no tokens. Remove it, or give it a template.")
+        if len(prompt) >= limit:
+            raise ModelError(
+                f"Prompt {index + 1} has {len(prompt)} tokens, which leaves no room for an answer "
+                f"in the model's context of {limit}. Shorten or remove it."
+            )
+        tokens = [int(token) for token in prompt]
+        check_tokens(self._model, tokens)
+        return Request(index, tokens, min(sampling.max_new_tokens, limit - len(prompt)))
+
+
 def generate(
     checkpoint: Checkpoint,
     prompts: Sequence[Sequence[int]],
@@ -32,37 +88,7 @@ def generate(
     quantized: bool = False,
     progress: Progress = silent,
 ) -> list[Answer]:
-    model = load_model(checkpoint, quantized=quantized)
-    if adapter:
-        from peft import PeftModel
-
-        model = PeftModel.from_pretrained(model, adapter)
-    model.generation_config = GenerationConfig()
-
-    def mark(tokens, logits):
-        if watermark:
-            watermark.apply(logits, tokens[:, -watermark.h :].contiguous())
-        return logits
-
-    torch.manual_seed(sampling.seed)
-    answers = []
-    for start in range(0, len(prompts), 64):
-        batch = prompts[start : start + 64]
-        width = max(map(len, batch))
-        rows = model.generate(
-            input_ids=torch.tensor([[0] * (width - len(p)) + list(p) for p in batch]),
-            attention_mask=torch.tensor([[0] * (width - len(p)) + [1] * len(p) for p in batch]),
-            do_sample=True,
-            top_k=0,
-            top_p=sampling.top_p,
-            temperature=sampling.temperature,
-            max_new_tokens=sampling.max_new_tokens,
-            eos_token_id=list(stop_tokens) or None,
-            pad_token_id=0,
-            logits_processor=LogitsProcessorList([mark]),
-        )
-        for row in rows[:, width:].tolist():
-            end = next((i for i, token in enumerate(row) if token in stop_tokens), len(row))
-            answers.append(Answer(row[:end], end < len(row)))
-        progress(len(answers), len(prompts))
-    return answers
+    """Each prompt's answer, in order. Its randomness depends on the seed and that prompt alone."""
+    return Writer(load_merged(checkpoint, adapter, quantized)).generate(
+        prompts, sampling, stop_tokens=stop_tokens, watermark=watermark, progress=progress
+    )

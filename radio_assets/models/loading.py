@@ -3,6 +3,7 @@
 import importlib
 import logging
 import sys
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -76,3 +77,20 @@ def context_limit(model: PreTrainedModel) -> int:
     config = model.config.get_text_config()
     limits = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
     return next((limit for limit in limits if limit and limit > 0), sys.maxsize)
+
+
+def check_tokens(model: PreTrainedModel, tokens: Sequence[int]) -> None:
+    known = len(model.get_input_embeddings().weight)
+    for token in (min(tokens), max(tokens)):
+        if not 0 <= token < known:
+            raise ModelError(
+                f"Token {token} is not among the {known} of {model.name_or_path}. "
+                "Use the model's own tokenizer."
+            )
+
+
+def not_numbers(model: PreTrainedModel) -> ModelError:
+    return ModelError(
+        f"{model.name_or_path} gave logits that are not numbers. "
+        'Check its weights and its adapter, or set precision = "float32".'
+    )
