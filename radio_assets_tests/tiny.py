@@ -1,6 +1,7 @@
 """A random-weight Llama small enough to teach, train and probe in seconds."""
 
 import itertools
+import json
 import random
 
 WORDS = ["".join(letters) for letters in itertools.product("bdklmst", "aeiou", "nr")]
@@ -45,3 +46,25 @@ def save_tiny_model(folder, seed=0):
 def sentences(count, seed, length=5):
     draw = random.Random(seed)
     return [" ".join(draw.choices(WORDS, k=length)) for _ in range(count)]
+
+
+def save_tiny_study(folder, model, name="tiny", extra=""):
+    """A 2 × 2 study whose strong cell is detected. `extra` goes into a file that extends it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "prompts.txt").write_text("\n".join(sentences(96, seed=1)))
+    (folder / "probes.txt").write_text("\n".join(sentences(64, seed=2)))
+    (folder / "base.toml").write_text(
+        f"""
+        grid = {{ delta = [2, 6], h = [1, 2] }}
+        prompts.file = "prompts.txt"
+        probes.file = "probes.txt"
+        teacher.model = {json.dumps(str(model))}
+        student = {{ model = {json.dumps(str(model))}, template = "<user> {{prompt}} <assistant>" }}
+        generation.max_new_tokens = 48
+        probing.max_new_tokens = 48
+        training = {{ rank = 16, alpha = 32, epochs = 4, learning_rate = 0.01 }}
+        """
+    )
+    path = folder / f"{name}.toml"
+    path.write_text(f'extends = "base.toml"\n{extra}')
+    return path

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import json
 import re
 import zlib
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from radio_assets.errors import InputError
+from radio_assets.progress import Progress, silent
 
 Row = dict[str, Any]
 """Values by normalised column name."""
@@ -18,6 +20,7 @@ Row = dict[str, Any]
 MAX_TEXT_CHARACTERS = 5_000_000
 PLAIN_COLUMN = "text"
 _HEADER_WITHIN_ROWS = 20
+_ROWS_AT_ONCE = 1024
 _SEPARATORS = ",;\t|"
 
 # Numbers keep their spelling: a column of texts is never an inferred type.
@@ -28,28 +31,24 @@ def normalise(column: str) -> str:
     return re.sub(r"[\s_-]+", "_", column.strip().casefold())
 
 
-def read_rows(path: Path, landmarks: Collection[str]) -> Iterator[Row]:
+def read_rows(path: Path, landmarks: Collection[str], progress: Progress = silent) -> Iterator[Row]:
     """The file's rows. A CSV's header is its first row that names one of the `landmarks`."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    name = path.name
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
     try:
-        if suffix == ".parquet":
-            yield from named(_parquet(path), path.name)
-            return
-        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            if suffix in (".csv", ".tsv"):
-                yield from _csv(file, path.name, landmarks)
-            elif suffix in (".jsonl", ".ndjson"):
-                yield from named(_json_lines(file, path.name), path.name)
-            elif suffix == ".json":
-                yield from named(_json(file, path.name), path.name)
-            elif suffix in (".txt", ".text", ".md"):
-                yield from ({PLAIN_COLUMN: line.rstrip("\r\n")} for line in file)
-            else:
-                raise InputError(
-                    f"Cannot tell the format of {path.name}. "
-                    "Name it .json, .jsonl, .csv, .tsv, .parquet or .txt."
-                )
+        with path.open("rb") as raw:
+            unpacked: Any = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
+            with io.TextIOWrapper(unpacked, encoding="utf-8-sig", newline="") as file:
+                if suffix == ".parquet":
+                    yield from named(_parquet(path, progress), name)
+                elif suffix == ".json":
+                    yield from named(_json(file, name, progress), name)
+                else:
+                    size = path.stat().st_size
+                    for number, row in enumerate(_lines(file, suffix, name, landmarks)):
+                        if number % _ROWS_AT_ONCE == 0 and size:
+                            progress(raw.tell(), size)
+                        yield row
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
     except RecursionError as error:
@@ -57,6 +56,18 @@ def read_rows(path: Path, landmarks: Collection[str]) -> Iterator[Row]:
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path}: {cause}.") from error
+
+
+def _lines(file: IO[str], suffix: str, source: str, landmarks: Collection[str]) -> Iterator[Row]:
+    if suffix in (".csv", ".tsv"):
+        return _csv(file, source, landmarks)
+    if suffix in (".jsonl", ".ndjson"):
+        return named(_json_lines(file, source), source)
+    if suffix in (".txt", ".text", ".md"):
+        return ({PLAIN_COLUMN: line.rstrip("\r\n")} for line in file)
+    raise InputError(
+        f"Cannot tell the format of {source}. Name it .json, .jsonl, .csv, .tsv, .parquet or .txt."
+    )
 
 
 def named(records: Iterable[Any], source: str) -> Iterator[Row]:
@@ -84,23 +95,29 @@ def _distinct(columns: Iterable[str], source: str) -> list[str]:
     return names
 
 
-def _parquet(path: Path) -> Iterator[Row]:
+def _parquet(path: Path, progress: Progress) -> Iterator[Row]:
     import polars as pl
 
     try:
-        for batch in pl.scan_parquet(path, glob=False).collect_batches(chunk_size=4096):
+        table = pl.scan_parquet(path, glob=False)
+        total = table.select(pl.len()).collect().item()
+        for number, batch in enumerate(table.collect_batches(chunk_size=_ROWS_AT_ONCE)):
+            progress(number * _ROWS_AT_ONCE, total)
             yield from batch.iter_rows(named=True)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path.name} is not Parquet: {str(error).splitlines()[0]}") from error
 
 
-def _json(file: IO[str], source: str) -> list[Any]:
+def _json(file: IO[str], source: str, progress: Progress) -> Iterator[Any]:
     try:
         document = _JSON.decode(file.read())
     except json.JSONDecodeError as error:
         hint = " If it has one object a line, name it .jsonl." if error.msg == "Extra data" else ""
         raise InputError(f"{source} is not JSON: {error}.{hint}") from error
-    return document if isinstance(document, list) else [document]
+    records = document if isinstance(document, list) else [document]
+    for start in range(0, len(records), _ROWS_AT_ONCE):
+        progress(start, len(records))
+        yield from records[start : start + _ROWS_AT_ONCE]
 
 
 def _json_lines(file: IO[str], source: str) -> Iterator[Any]:

@@ -13,6 +13,7 @@ from radio_assets.corpus.columns import (
 )
 from radio_assets.corpus.tables import normalise, read_rows
 from radio_assets.errors import InputError
+from radio_assets.progress import Progress, silent
 
 _TEXT_COLUMNS = (
     "text",
@@ -48,10 +49,11 @@ class TextFile:
         prompt_column: str | None = None,
         *,
         use_prompt: bool = True,
+        progress: Progress = silent,
     ) -> None:
         self._name = name = path.name
         landmarks = [normalise(text_column)] if text_column else _TEXT_COLUMNS
-        columns, self._rows = peek_columns(read_rows(path, landmarks), name)
+        columns, self._rows = peek_columns(read_rows(path, landmarks, progress), name)
 
         text = choose_column(columns, text_column, _TEXT_COLUMNS, name, "--text-column")
         if text is None and len(columns) > 1:
@@ -80,9 +82,10 @@ class TextFile:
                 self.empty_rows += 1
                 continue
             if not self._late_columns.isdisjoint(row):
+                column = min(self._late_columns.intersection(row))
                 raise InputError(
-                    f'Row {number} of {self._name} has a column "{min(self._late_columns & {*row})}"'
-                    " that earlier rows lack. Give every row the same columns, or use --no-prompt."
+                    f'Row {number} of {self._name} has a column "{column}" that earlier rows lack. '
+                    "Name it with --prompt-column, or use --no-prompt."
                 )
             parts = [cell_text(row, column, number, self._name) for column in self.prompt_columns]
             yield Text(number, text, "\n".join(filter(None, parts)))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from radio_assets.errors import ModelError
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerFast
+    from transformers import PreTrainedConfig, PreTrainedTokenizerFast
 
 
 def load_tokenizer(name: str, revision: str | None = None) -> PreTrainedTokenizerFast:
@@ -24,11 +24,11 @@ def load_tokenizer(name: str, revision: str | None = None) -> PreTrainedTokenize
     return tokenizer
 
 
-def logit_width(name: str, revision: str | None = None) -> int:
-    """How many logits the model has, which is often more than its tokenizer has tokens."""
+def load_config(name: str, revision: str | None = None) -> PreTrainedConfig:
+    """It has the model's logit width, which is often more than its tokenizer has tokens."""
     from transformers import AutoConfig
 
-    return _load(AutoConfig, "the model config", name, revision).get_text_config().vocab_size
+    return _load(AutoConfig, "the model config", name, revision)
 
 
 def fingerprint(tokenizer: PreTrainedTokenizerFast) -> str:

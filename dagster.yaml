@@ -1,0 +1,1 @@
+radio_assets/defs/dagster.yaml

@@ -1,0 +1,30 @@
+"""The entry point."""
+
+import sys
+
+import typer
+
+from radio_assets.cli import detect, keys, sql, studies, ui
+from radio_assets.cli.terminal import quiet_libraries, warn
+from radio_assets.errors import RadioError
+
+app = typer.Typer(
+    help="Was that model trained on my model's output?",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # A pretty traceback can show local variables, and one of them may be a secret.
+    pretty_exceptions_enable=False,
+)
+for command in (studies.run, ui.ui, studies.status, sql.sql, studies.report, detect.detect):
+    app.command()(command)
+app.add_typer(keys.app, name="key")
+
+
+def main() -> None:
+    quiet_libraries()
+    try:
+        app()
+    except (RadioError, OSError) as error:
+        warn(str(error))
+        sys.exit(1)

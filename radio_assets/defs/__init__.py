@@ -1,0 +1,1 @@
+"""Assets, partitions, checks, jobs and resources: wiring only."""

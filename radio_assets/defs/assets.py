@@ -1,0 +1,133 @@
+"""One study's assets. The study's name is their key prefix."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dagster as dg
+
+from radio_assets.defs.partitions import cell_of, partitions_for
+from radio_assets.defs.resources import Store, Watcher
+from radio_assets.errors import RadioError
+from radio_assets.study.settings import Study
+from radio_assets.workflows.checks import CHECKS
+from radio_assets.workflows.graph import MODEL_KINDS, STAGES, Stage
+from radio_assets.workflows.materialise import materialise, record
+from radio_assets.workflows.plan import Plan
+from radio_assets.workflows.results import results_of
+
+
+def identifier(study: str, *parts: str) -> str:
+    """Dagster's job, op and group names cannot have a dash."""
+    return "_".join([study.replace("-", "__"), *parts])
+
+
+def study_assets(study: Study) -> list[dg.AssetsDefinition]:
+    stages = [_stage_asset(study, stage) for stage in STAGES.values()]
+    return [*stages, _detections_asset(study), _report_asset(study)]
+
+
+def _stage_asset(study: Study, stage: Stage) -> dg.AssetsDefinition:
+    place = _place(study, stage.name, *stage.inputs.values())
+    partitions, check = partitions_for(stage.axes, study.grid), CHECKS.get(stage.name)
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        check_specs = [
+            dg.AssetCheckSpec(
+                each.name,
+                asset=place["key"],
+                description=each.description,
+                partitions_def=partitions,
+            )
+            for each in filter(None, [check])
+        ]
+    uses_model = stage.kind in MODEL_KINDS
+
+    @dg.asset(
+        **place,
+        description=stage.description,
+        partitions_def=partitions,
+        check_specs=check_specs,
+        pool="model" if uses_model else None,
+        kinds={"pytorch" if uses_model else "python"},
+    )
+    def asset(
+        context: dg.AssetExecutionContext, store: Store, watcher: dg.ResourceParam[Watcher]
+    ) -> dg.MaterializeResult:
+        from radio_assets.defs.metadata import describe
+
+        cell = cell_of(context, stage.axes)
+        with _plain_failure(), watcher.watch(context, stage.label(cell)) as progress:
+            run = context.run.run_id
+            artifact, made = materialise(
+                study, store.folder, stage.name, cell, progress=progress, dagster_run=run
+            )
+            metadata = describe(artifact, study, cell)
+        outcome = f"done in {artifact.manifest.seconds:.0f} s" if made else "up to date"
+        watcher.say(context, f"{stage.label(cell)}: {outcome}")
+        results = []
+        if check:
+            passed, finding = check.judge(artifact.facts)
+            results.append(dg.AssetCheckResult(passed=passed, metadata={"finding": finding}))
+        return dg.MaterializeResult(
+            metadata=metadata, check_results=results, data_version=dg.DataVersion(artifact.content)
+        )
+
+    return asset
+
+
+def _detections_asset(study: Study) -> dg.AssetsDefinition:
+    @dg.asset(**_place(study, "detections", "detection_scores", "control_scores"), kinds={"duckdb"})
+    def detections(context: dg.AssetExecutionContext, store: Store) -> dg.MaterializeResult:
+        """Every current p-value in DuckDB, with its verdict and its lineage back to the key."""
+        from radio_assets.defs.metadata import table
+        from radio_assets.store.database import database_path, open_results
+
+        with _plain_failure():
+            record(study, store.folder)
+            results = results_of(Plan(study, store.folder))
+            with open_results(store.folder) as database:
+                if database.unavailable:
+                    context.log.warning(f"{database.unavailable}; it will catch up later.")
+        rows = [
+            {"delta": each.delta, "h": each.h, **each.log10_p, "verdict": each.verdict}
+            for each in results
+        ]
+        return dg.MaterializeResult(
+            metadata={
+                "database": dg.MetadataValue.path(database_path(store.folder)),
+                "detected": sum(each.detected for each in results),
+                **({"log10_p": table(rows)} if rows else {}),
+            }
+        )
+
+    return detections
+
+
+def _report_asset(study: Study) -> dg.AssetsDefinition:
+    @dg.asset(**_place(study, "report", "detections"), kinds={"html"})
+    def report(store: Store) -> dg.MaterializeResult:
+        """One HTML file: the figure, the heat map, verdicts in plain words and sample answers."""
+        from radio_assets.workflows.reporting import write_report
+
+        with _plain_failure():
+            path = write_report(Plan(study, store.folder))
+        return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(path)})
+
+    return report
+
+
+def _place(study: Study, name: str, *inputs: str) -> dict[str, Any]:
+    return {
+        "key": dg.AssetKey([study.name, name]),
+        "deps": [dg.AssetKey([study.name, each]) for each in inputs],
+        "group_name": identifier(study.name),
+    }
+
+
+@contextmanager
+def _plain_failure() -> Iterator[None]:
+    try:
+        yield
+    except RadioError as error:
+        raise dg.Failure(str(error), allow_retries=False) from error

@@ -1,0 +1,56 @@
+"""What assets are given. Dagster stores resource values as plain text, so no secret is here."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
+from pathlib import Path
+
+import dagster as dg
+
+from radio_assets.progress import Progress
+from radio_assets.store.folder import DataFolder
+
+_SECONDS_BETWEEN_LOGS = 10
+
+
+class Store(dg.ConfigurableResource):
+    root: str
+
+    @property
+    def folder(self) -> DataFolder:
+        return DataFolder(Path(self.root))
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["Store"]:
+        # Held while the run's process lives, which is how a killed run is recognised.
+        run = context.run.run_id if context.run else None
+        with self.folder.lock(run_lock(run)) if run else nullcontext():
+            yield self
+
+
+def run_lock(run_id: str) -> str:
+    return f"run-{run_id}"
+
+
+class Watcher:
+    """Follows long work in the run log. `radio run` extends it with a progress bar."""
+
+    @contextmanager
+    def watch(self, context: dg.AssetExecutionContext, label: str) -> Iterator[Progress]:
+        started = logged = time.monotonic()
+
+        def progress(done: int, total: int) -> None:
+            nonlocal started, logged
+            moment = time.monotonic()
+            if not done:
+                started = moment
+            elif moment - logged >= _SECONDS_BETWEEN_LOGS:
+                left = timedelta(seconds=round((moment - started) * (total - done) / done))
+                self.say(context, f"{label}: {done / total:.0%} done, {left} left")
+                logged = moment
+
+        yield progress
+
+    def say(self, context: dg.AssetExecutionContext, message: str) -> None:
+        context.log.info(message)

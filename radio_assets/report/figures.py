@@ -1,0 +1,100 @@
+"""The figures, as PNG. They use no pyplot, which keeps global state and wants a screen."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import SymLogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from radio_assets.study.settings import spell
+
+_PANELS_A_ROW = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """One test's curve on one student. δ is 0 for the control."""
+
+    test: str
+    delta: float
+    h: int
+    tokens: Sequence[int]
+    log10_p: Sequence[float]
+
+
+def data_uri(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+def student_label(delta: float) -> str:
+    return f"δ = {spell(delta)}" if delta else "control"
+
+
+def detection_figure(series: Sequence[Series], alpha: float) -> bytes:
+    """log10 p against tokens: a panel for each test and h, and a line for each δ."""
+    panels = sorted({(line.test, line.h) for line in series})
+    deltas = sorted({line.delta for line in series if line.delta})
+    shades = colormaps["plasma"](np.linspace(0, 0.8, len(deltas)))[::-1]
+    colours = {0: "0.45", **dict(zip(deltas, map(tuple, shades), strict=True))}
+    windows = len({h for _, h in panels})
+    columns = min(_PANELS_A_ROW, windows if windows > 1 else len(panels))
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(max(3 * columns, 8), 2.8 * rows + 0.6), layout="constrained")
+    legend = {}
+    for index, (test, h) in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, columns, index, title=f"{test}, h = {h}")
+        for line in series:
+            if (line.test, line.h) == (test, h):
+                (legend[student_label(line.delta)],) = axes.plot(
+                    line.tokens, line.log10_p, color=colours[line.delta], marker=".", markevery=[-1]
+                )
+        threshold = axes.axhline(math.log10(alpha), color="black", linestyle=":", linewidth=1)
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.spines[["top", "right"]].set_visible(False)
+    legend[f"p = {alpha:g}"] = threshold
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=6, frameon=False)
+    figure.supxlabel("student's tokens tested", fontsize="medium")
+    figure.supylabel("log10 p (lower is stronger)", fontsize="medium")
+    return _png(figure)
+
+
+def heat_map(log10_p: Mapping[tuple[float, int], float], alpha: float) -> bytes:
+    """The last log10 p of each `(δ, h)`."""
+    deltas, windows = (sorted({cell[axis] for cell in log10_p}) for axis in (0, 1))
+    values = np.array([[log10_p.get((delta, int(h)), np.nan) for h in windows] for delta in deltas])
+    size = (1.6 + 1.1 * len(windows), 0.7 + 0.55 * len(deltas))
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.add_subplot()
+    threshold = -math.log10(alpha)
+    scale = SymLogNorm(threshold, vmin=0, vmax=max(3 * threshold, np.nanmax(-values)))
+    axes.imshow(-values, cmap="Oranges", norm=scale, aspect="auto")
+    for (row, column), value in np.ndenumerate(values):
+        if not np.isnan(value):
+            colour = "white" if scale(-value) > 0.6 else "black"
+            weight = "bold" if -value > threshold else "normal"
+            text = f"{value:z.1f}"
+            axes.text(column, row, text, ha="center", va="center", color=colour, weight=weight)
+    axes.set_xticks(range(len(windows)), [f"h = {h}" for h in windows])
+    axes.set_yticks(range(len(deltas)), map(student_label, deltas))
+    return _png(figure)
+
+
+def loss_figure(losses: Sequence[float]) -> bytes:
+    figure = Figure(figsize=(6, 3), layout="constrained")
+    axes = figure.add_subplot(xlabel="step", ylabel="loss on answer tokens")
+    axes.plot(range(1, len(losses) + 1), losses, marker=".", markevery=[-1])
+    axes.spines[["top", "right"]].set_visible(False)
+    return _png(figure)
+
+
+def _png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
+    return buffer.getvalue()

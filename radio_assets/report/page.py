@@ -1,0 +1,64 @@
+"""The report: one HTML file that needs nothing else, and holds no secret."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from radio_assets.report.figures import Series, data_uri, detection_figure, heat_map, student_label
+from radio_assets.study.settings import Speaker, Study
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    author: str
+    prompt: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    delta: float
+    h: int
+    training_rows: int
+    green_share: float | None
+    tokens: int
+    log10_p: dict[str, float]
+    detected: bool
+    samples: list[Sample]
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    study: Study
+    teacher: Speaker
+    student: Speaker
+    key: dict[str, Any]
+    findings: list[Finding]
+    series: list[Series]
+    warnings: list[str]
+    trusted: bool
+    """False when a control was flagged."""
+    unfinished: list[str]
+
+
+def render(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader("radio_assets.report", "."), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["student"] = student_label
+    # A report gets passed around, and a path says more about its owner than about the study.
+    environment.filters["short"] = lambda name: (
+        Path(name).name if Path(name).is_absolute() else name
+    )
+    decision = report.study.detection
+    primary = {(each.delta, each.h): each.log10_p[decision.primary] for each in report.findings}
+    return environment.get_template("report.html").render(
+        report=report,
+        study=report.study,
+        marked=[each for each in report.findings if each.delta],
+        controls=[each for each in report.findings if not each.delta],
+        figure=data_uri(detection_figure(report.series, decision.alpha)),
+        heat_map=data_uri(heat_map(primary, decision.alpha)),
+    )

@@ -1,0 +1,108 @@
+"""DuckDB, kept in step with the files, which are the truth."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from radio_assets.store.artifacts import Artifacts, digest
+from radio_assets.store.folder import DataFolder
+from radio_assets.store.keyring import KeyRing
+from radio_assets.store.ledger import Ledger
+
+SQL = files("radio_assets.sql")
+CURVES = "curves.parquet"
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    connection: duckdb.DuckDBPyConnection
+    unavailable: str | None
+    """Why the file could not be opened, when the connection is to a copy in memory."""
+
+
+def database_path(folder: DataFolder) -> Path:
+    return folder.root / "radio.duckdb"
+
+
+@contextmanager
+def open_results(folder: DataFolder) -> Iterator[Results]:
+    """Current results. Analysts leave the file open, so that must never be a failure."""
+    path, unavailable = database_path(folder), None
+    folder.private("locks")
+    try:
+        # Updated in place: a swapped file would lose the analyst's own tables.
+        connection = duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"})
+        path.chmod(0o600)
+    except (duckdb.IOException, duckdb.ConnectionException) as error:
+        connection = duckdb.connect()
+        cause = str(error).splitlines()[0]
+        busy = "lock" in cause or isinstance(error, duckdb.ConnectionException)
+        unavailable = f"{path.name} is open elsewhere" if busy else cause
+    with connection:
+        _catch_up(connection, folder)
+        yield Results(connection, unavailable)
+
+
+def _catch_up(connection: duckdb.DuckDBPyConnection, folder: DataFolder) -> None:
+    # The ledger is read first, so that every artifact it names is in the listing.
+    studies = Ledger(folder).all()
+    artifacts = {each.folder.name: each for each in Artifacts(folder).all()}
+    ring = KeyRing(folder)
+    keys = [each.facts for each in artifacts.values() if each.manifest.kind == "key"]
+    keys += [ring.load(name).public() for name in ring.names()]
+    places = [
+        {
+            **asdict(entry),
+            "study": study.name,
+            "primary_test": study.primary_test,
+            "alpha": study.alpha,
+            "fingerprint": artifacts[entry.address].fingerprint,
+        }
+        for study in studies
+        for entry in study.entries
+        if entry.current and entry.address in artifacts
+    ]
+    schema = (SQL / "schema.sql").read_text(encoding="utf-8")
+    state = digest([schema, keys, places, [each.fingerprint for each in artifacts.values()]])
+    comments = "SELECT comment FROM duckdb_tables() WHERE (schema_name, table_name) = ($1, $2)"
+    if connection.execute(comments, ["files", "artifacts"]).fetchall() == [(state,)]:
+        return
+
+    connection.begin()
+    connection.execute(schema)
+    loaded = connection.execute("SELECT fingerprint FROM files.artifacts").fetchall()
+    known = {fingerprint for (fingerprint,) in loaded}
+    new = [each for each in artifacts.values() if each.fingerprint not in known]
+    rows = [
+        {**asdict(each.manifest), "fingerprint": each.fingerprint, "address": each.folder.name}
+        for each in new
+    ]
+    _insert(connection, "files.artifacts", rows)
+    for artifact in new:
+        if artifact.manifest.kind == "scores":
+            connection.execute(
+                "INSERT INTO files.curves BY NAME SELECT $1 AS fingerprint, * "
+                "FROM read_parquet($2, hive_partitioning = false)",
+                [artifact.fingerprint, str(artifact.file(CURVES))],
+            )
+    connection.execute("DELETE FROM files.places; DELETE FROM watermark_keys")
+    _insert(connection, "files.places", places)
+    _insert(connection, "watermark_keys", list({key["key_id"]: key for key in keys}.values()))
+    connection.execute(f"COMMENT ON TABLE files.artifacts IS '{state}'")
+    connection.commit()
+
+
+def _insert(connection: duckdb.DuckDBPyConnection, table: str, rows: list[dict[str, Any]]) -> None:
+    """All rows in one statement; the table's own columns say what to take from each."""
+    target = connection.table(table)
+    columns = {name: str(kind) for name, kind in zip(target.columns, target.types, strict=True)}
+    connection.execute(
+        f"INSERT INTO {table} SELECT unnest(from_json($1, $2), max_depth := 2)",
+        [json.dumps(rows), json.dumps([columns])],
+    )

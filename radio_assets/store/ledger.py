@@ -1,0 +1,47 @@
+"""Each study's record: its file, and which artifact stands in each place of its graph."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from radio_assets.store.folder import DataFolder, read_record, record_text
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    asset: str
+    delta: float | None
+    h: int | None
+    address: str
+    current: bool
+    """False once the study's settings moved on. Such an entry only explains what is stale."""
+
+
+@dataclass(frozen=True, slots=True)
+class StudyRecord:
+    name: str
+    file: str | None = None
+    primary_test: str | None = None
+    alpha: float | None = None
+    entries: list[Entry] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Ledger:
+    folder: DataFolder
+
+    def read(self, study: str) -> StudyRecord:
+        if not self.path(study).exists():
+            return StudyRecord(study)
+        record = read_record(self.path(study))
+        return StudyRecord(**{**record, "entries": [Entry(**each) for each in record["entries"]]})
+
+    def write(self, record: StudyRecord) -> None:
+        self.folder.private("studies")
+        self.folder.write(self.path(record.name), record_text(asdict(record)))
+
+    def all(self) -> list[StudyRecord]:
+        paths = sorted(self.folder.root.glob("studies/[!.]*.record.json"))
+        return [self.read(path.name.removesuffix(".record.json")) for path in paths]
+
+    def path(self, study: str) -> Path:
+        return self.folder.root / "studies" / f"{study}.record.json"

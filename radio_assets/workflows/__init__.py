@@ -1,0 +1,1 @@
+"""What the product does: a study's stages, staleness, results and detection."""

@@ -1,0 +1,31 @@
+"""Find what would stop a study before any long work starts."""
+
+from radio_assets.errors import KeyRingError, require
+from radio_assets.models.loading import context_limit
+from radio_assets.workflows.keys import check_vocabulary
+from radio_assets.workflows.plan import Plan
+from radio_assets.workflows.voice import voice_of
+
+
+def preflight(plan: Plan) -> None:
+    """Planning the steps already finds missing files and models; this opens the models."""
+    plan.steps()
+    study, teacher, student = plan.study, voice_of(plan.teacher), voice_of(plan.student)
+    for voice, section, sampling in (
+        (teacher, "generation", study.generation),
+        (student, "probing", study.probing),
+    ):
+        limit = context_limit(voice)
+        require(
+            len(voice.encode(["?"])[0]) + sampling.max_new_tokens <= limit,
+            f"{section}.max_new_tokens is {sampling.max_new_tokens}, which leaves no room for a "
+            f"prompt in the model's context of {limit} tokens.",
+        )
+    if plan.key:
+        check_vocabulary(plan.key, teacher.tokenizer)
+        width = teacher.config.get_text_config().vocab_size
+        if plan.key.key.vocab_size not in (None, width):
+            raise KeyRingError(
+                f'The key "{plan.key.name}" is for {plan.key.key.vocab_size} logits, '
+                f"and the teacher has {width}."
+            )

@@ -1,0 +1,66 @@
+"""Text in and out of one model: its tokenizer, its prompt template and its stop tokens."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+
+from jinja2 import TemplateError
+from transformers import GenerationConfig
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+from radio_assets.errors import ModelError
+from radio_assets.study.settings import CHAT, Speaker
+from radio_assets.watermark.vocabulary import load_config, load_tokenizer
+
+
+class Voice:
+    def __init__(self, speaker: Speaker) -> None:
+        self._speaker = speaker
+        name, revision = speaker.model, speaker.revision
+        self.config = load_config(name, revision)
+        if self.config.model_type not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+            raise ModelError(f"{name} is not a causal language model.")
+        self.tokenizer = load_tokenizer(name, revision)
+        if speaker.template == CHAT and not self.tokenizer.chat_template:
+            raise ModelError(
+                f'{name} has no chat template. Set its template, such as "Q: {{prompt}}\\nA:".'
+            )
+        if self.tokenizer.eos_token_id is None:
+            raise ModelError(f"{name} has no end-of-text token, so it could never stop.")
+        self.end_token: int = self.tokenizer.eos_token_id
+        self.stop_tokens = {self.end_token}
+        # Chat models often end their turn on a token that only this optional file names.
+        with suppress(OSError):
+            more = GenerationConfig.from_pretrained(name, revision=revision).eos_token_id
+            self.stop_tokens |= set(more) if isinstance(more, list) else {more} - {None}
+
+    def render(self, prompt: str) -> str:
+        """All that the model sees."""
+        if self._speaker.template != CHAT:
+            return self._speaker.template.replace("{prompt}", prompt)
+        turn = [{"role": "user", "content": prompt}]
+        try:
+            return str(
+                self.tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+            )
+        except TemplateError as error:
+            raise ModelError(
+                f"The chat template of {self._speaker.model} fails: {error}"
+            ) from error
+
+    def encode(self, prompts: Sequence[str]) -> list[list[int]]:
+        # A chat template spells its own start token.
+        encodings = self.tokenizer.backend_tokenizer.encode_batch_fast(
+            [self.render(prompt) for prompt in prompts],
+            add_special_tokens=self._speaker.template != CHAT,
+        )
+        return [each.ids for each in encodings]
+
+    def decode(self, answers: Sequence[Sequence[int]]) -> list[str]:
+        return self.tokenizer.backend_tokenizer.decode_batch(answers, skip_special_tokens=True)
+
+
+@cache
+def voice_of(speaker: Speaker) -> Voice:
+    """`speaker` is pinned to a revision, so its voice never changes."""
+    return Voice(speaker)

@@ -1,0 +1,1 @@
+"""The schema and the ready queries; installed as `radio_assets.sql`."""

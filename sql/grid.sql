@@ -1,0 +1,10 @@
+-- log10 p with a row for each δ and a column for each h. δ = 0 is the control.
+-- Variables: study (default: all).
+PIVOT (
+    SELECT study, test, delta, 'h=' || h AS h, log10_p
+    FROM detections
+    WHERE study = coalesce(getvariable('study'), study)
+)
+ON h
+USING round(first(log10_p), 1)
+ORDER BY study, test, delta;

@@ -1,0 +1,10 @@
+-- One p-value with all that is behind it: of those that match, the smallest by a primary test.
+-- Variables: study, delta, h and test (default: any). δ = 0 is the control.
+SELECT *
+FROM lineage
+WHERE study = coalesce(getvariable('study'), study)
+    AND delta = coalesce(getvariable('delta')::DOUBLE, delta)
+    AND h = coalesce(getvariable('h')::INTEGER, h)
+    AND test = coalesce(getvariable('test'), test)
+ORDER BY is_primary DESC, log10_p
+LIMIT 1;

@@ -1,0 +1,195 @@
+-- The schema `files` mirrors the data folder. The views below it are what users query.
+CREATE SCHEMA IF NOT EXISTS files;
+
+CREATE TABLE IF NOT EXISTS files.artifacts (
+    fingerprint VARCHAR NOT NULL,
+    address VARCHAR NOT NULL,
+    kind VARCHAR NOT NULL,
+    key_id VARCHAR,
+    settings JSON,
+    inputs JSON,
+    facts JSON,
+    seconds DOUBLE,
+    created_at TIMESTAMP,
+    code_version VARCHAR,
+    dagster_run VARCHAR
+);
+
+CREATE TABLE IF NOT EXISTS files.curves (
+    fingerprint VARCHAR NOT NULL,
+    test VARCHAR NOT NULL,
+    tokens BIGINT,
+    scored BIGINT,
+    score DOUBLE,
+    log10_p DOUBLE,
+    is_last BOOLEAN
+);
+
+-- Which artifact stands where in each study, under the settings it last ran with.
+CREATE TABLE IF NOT EXISTS files.places (
+    study VARCHAR NOT NULL,
+    asset VARCHAR NOT NULL,
+    delta DOUBLE,
+    h INTEGER,
+    fingerprint VARCHAR NOT NULL,
+    primary_test VARCHAR,
+    alpha DOUBLE
+);
+
+CREATE TABLE IF NOT EXISTS watermark_keys (
+    key_id VARCHAR NOT NULL,
+    name VARCHAR,
+    scheme VARCHAR,
+    gamma DOUBLE,
+    h INTEGER,
+    tokenizer VARCHAR,
+    vocab_size INTEGER,
+    created_at TIMESTAMP
+);
+
+CREATE OR REPLACE VIEW files.placed AS
+SELECT
+    p.study,
+    p.asset,
+    CASE
+        WHEN p.delta IS NOT NULL THEN 'marked'
+        WHEN starts_with(p.asset, 'control') THEN 'control'
+        ELSE 'reference'
+    END AS role,
+    coalesce(p.delta, 0) AS delta,
+    p.h,
+    p.primary_test,
+    p.alpha,
+    a.*
+FROM files.places AS p
+JOIN files.artifacts AS a USING (fingerprint);
+
+CREATE OR REPLACE VIEW datasets AS
+SELECT
+    study, role, delta, h, key_id,
+    settings ->> '$.teacher.model' AS teacher,
+    settings ->> '$.teacher.revision' AS teacher_revision,
+    (settings ->> '$.generation.temperature')::DOUBLE AS temperature,
+    (settings ->> '$.generation.top_p')::DOUBLE AS top_p,
+    (settings ->> '$.generation.max_new_tokens')::INTEGER AS max_new_tokens,
+    (facts ->> '$.rows')::BIGINT AS row_count,
+    (facts ->> '$.tokens')::BIGINT AS tokens,
+    (facts ->> '$.finished_share')::DOUBLE AS finished_share,
+    (facts ->> '$.repeated_share')::DOUBLE AS repeated_share,
+    (facts ->> '$.green_share')::DOUBLE AS green_share,
+    (facts ->> '$.mark_log10_p')::DOUBLE AS mark_log10_p,
+    fingerprint,
+    inputs ->> '$.prompts.fingerprint' AS prompts,
+    settings, seconds, created_at, address
+FROM files.placed
+WHERE kind = 'dataset';
+
+CREATE OR REPLACE VIEW adapters AS
+SELECT
+    study, role, delta, h, key_id,
+    settings ->> '$.student.model' AS student,
+    settings ->> '$.student.revision' AS student_revision,
+    settings ->> '$.training.method' AS method,
+    (settings ->> '$.training.rank')::INTEGER AS rank,
+    (settings ->> '$.training.epochs')::INTEGER AS epochs,
+    (settings ->> '$.training.learning_rate')::DOUBLE AS learning_rate,
+    (facts ->> '$.steps')::BIGINT AS steps,
+    (facts ->> '$.tokens')::BIGINT AS tokens,
+    (facts ->> '$.loss_before')::DOUBLE AS loss_before,
+    (facts ->> '$.loss_after')::DOUBLE AS loss_after,
+    fingerprint,
+    inputs ->> '$.dataset.fingerprint' AS dataset,
+    settings, seconds, created_at, address
+FROM files.placed
+WHERE kind = 'adapter';
+
+CREATE OR REPLACE VIEW completions AS
+SELECT
+    study, role, delta, h, key_id,
+    (settings ->> '$.probing.temperature')::DOUBLE AS temperature,
+    (settings ->> '$.probing.top_p')::DOUBLE AS top_p,
+    (settings ->> '$.probing.max_new_tokens')::INTEGER AS max_new_tokens,
+    (facts ->> '$.rows')::BIGINT AS row_count,
+    (facts ->> '$.tokens')::BIGINT AS tokens,
+    (facts ->> '$.finished_share')::DOUBLE AS finished_share,
+    (facts ->> '$.repeated_share')::DOUBLE AS repeated_share,
+    fingerprint,
+    inputs ->> '$.adapter.fingerprint' AS adapter,
+    inputs ->> '$.probes.fingerprint' AS probes,
+    settings, seconds, created_at, address
+FROM files.placed
+WHERE kind = 'completions';
+
+CREATE OR REPLACE VIEW detection_scores AS
+SELECT p.study, p.role, p.delta, p.h, c.test, c.tokens, c.scored, c.score, c.log10_p, p.key_id
+FROM files.placed AS p
+JOIN files.curves AS c USING (fingerprint);
+
+CREATE OR REPLACE VIEW detections AS
+SELECT
+    p.study, p.role, p.delta, p.h, c.test, c.tokens, c.scored, c.score, c.log10_p, p.key_id,
+    c.test = p.primary_test AS is_primary,
+    p.alpha,
+    CASE WHEN c.log10_p < log10(p.alpha) THEN 'detected' ELSE 'no evidence' END AS verdict,
+    fingerprint AS scores
+FROM files.placed AS p
+JOIN files.curves AS c USING (fingerprint)
+WHERE c.is_last;
+
+-- Every p-value ever computed, also under settings that a study has since left.
+CREATE OR REPLACE VIEW detection_history AS
+SELECT
+    s.fingerprint AS scores,
+    c.test, c.tokens, c.scored, c.score, c.log10_p,
+    s.key_id,
+    k.name AS key_name,
+    k.scheme,
+    k.gamma,
+    (d.settings ->> '$.delta')::DOUBLE AS dataset_delta,
+    (s.settings ->> '$.h')::INTEGER AS scored_h,
+    t.fingerprint AS completions,
+    a.fingerprint AS adapter,
+    d.fingerprint AS dataset,
+    prompts.fingerprint AS prompts,
+    prompts.facts ->> '$.source' AS prompts_source,
+    probes.fingerprint AS probes,
+    probes.facts ->> '$.source' AS probes_source,
+    s.inputs ->> '$.expectations.fingerprint' AS expectations,
+    s.inputs ->> '$.unmarked.fingerprint' AS unmarked_answers,
+    s.settings ->> '$.teacher.model' AS teacher,
+    s.settings ->> '$.teacher.revision' AS teacher_revision,
+    a.settings ->> '$.student.model' AS student,
+    a.settings ->> '$.student.revision' AS student_revision,
+    s.code_version,
+    s.dagster_run,
+    s.created_at
+FROM files.artifacts AS s
+JOIN files.curves AS c ON c.fingerprint = s.fingerprint AND c.is_last
+LEFT JOIN watermark_keys AS k ON k.key_id = s.key_id
+LEFT JOIN files.artifacts AS t ON t.fingerprint = (s.inputs ->> '$.completions.fingerprint')
+LEFT JOIN files.artifacts AS a ON a.fingerprint = (t.inputs ->> '$.adapter.fingerprint')
+LEFT JOIN files.artifacts AS d ON d.fingerprint = (a.inputs ->> '$.dataset.fingerprint')
+LEFT JOIN files.artifacts AS prompts ON prompts.fingerprint = (d.inputs ->> '$.prompts.fingerprint')
+LEFT JOIN files.artifacts AS probes ON probes.fingerprint = (t.inputs ->> '$.probes.fingerprint');
+
+CREATE OR REPLACE VIEW lineage AS
+SELECT
+    d.study, d.role, d.delta, d.h, d.is_primary, d.verdict,
+    past.* EXCLUDE (dataset_delta, scored_h)
+FROM detections AS d
+JOIN detection_history AS past USING (scores, test);
+
+-- A curve can dip by chance, so this counts from the point after which it stays under p.
+CREATE OR REPLACE MACRO tokens_to_reach(p) AS TABLE
+SELECT
+    study, role, delta, h, test,
+    max(tokens) AS tokens_read,
+    min(tokens) FILTER (WHERE tokens > last_above) AS tokens_needed
+FROM (
+    SELECT
+        *,
+        max(CASE WHEN log10_p >= log10(p) THEN tokens ELSE -1 END)
+            OVER (PARTITION BY study, role, delta, h, test) AS last_above
+    FROM detection_scores
+)
+GROUP BY study, role, delta, h, test;
