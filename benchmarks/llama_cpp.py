@@ -49,7 +49,7 @@ def peer(options: Options, count: int) -> Measure:
         "-npl": count,
         "-npp": PROMPT_TOKENS,
         "-ntg": NEW_TOKENS,
-        "--flash-attn": "off",
+        "--flash-attn": "on",
         "--output-format": "jsonl",
     }
     command = [str(options.llama_bench), *(str(part) for each in settings.items() for part in each)]

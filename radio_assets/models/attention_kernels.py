@@ -1,8 +1,8 @@
 """Causal attention on the CPU, for tokens of many sequences at once.
 
 A row of `qkv` is one token's query, key and value heads, each of `size` numbers. A row of `keys`
-or `values` is one key head's cache, `size` numbers to a cell, and a token's sequence begins at cell
-`starts[token]`. Keys are transposed in blocks of `LANES` cells, so one vector scores a whole block.
+or `values` is one key head's cache, `size` numbers to a cell. The first `shared` positions of all
+sequences are the first cells; any later one is at `starts[token] + position`.
 """
 
 from typing import Any, NamedTuple
@@ -10,8 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit, prange
 
-from radio_assets.models.lanes import LANES, exp, largest, load, maximum, splat, store, total
-from radio_assets.models.panels import _prefetch
+from radio_assets.models.lanes import (
+    LANES,
+    exp,
+    largest,
+    load,
+    maximum,
+    prefetch,
+    splat,
+    store,
+    total,
+)
 
 
 class Job(NamedTuple):
@@ -20,23 +29,26 @@ class Job(NamedTuple):
     values: np.ndarray
     starts: np.ndarray
     positions: np.ndarray
+    shared: int
     size: int
     scale: float
     window: int
 
 
+@njit(inline="always")
+def _cell(position: int, start: int, shared: int) -> int:
+    return position if position < shared else start + position
+
+
 @njit(cache=True)
-def _remember(job: Job, token: int, key_head: int) -> None:
-    size, row = job.size, job.qkv[token]
-    cell = job.starts[token] + job.positions[token]
-    value = row[len(row) - (len(job.keys) - key_head) * size :]
-    key = row[len(row) - (2 * len(job.keys) - key_head) * size :]
-    block = job.keys[key_head, cell // LANES * LANES * size + cell % LANES :]
-    place = job.values[key_head, cell * size :]
-    for i in range(size):
-        block[i * LANES] = key[i]
-    for i in range(size):
-        place[i] = value[i]
+def _remember(job: Job, token: int) -> None:
+    size, heads = job.size, len(job.keys)
+    place = _cell(job.positions[token], job.starts[token], job.shared) * size
+    for head in range(heads):
+        value = job.qkv.shape[1] - (heads - head) * size
+        for at in range(0, size, LANES):
+            store(job.keys, head, place + at, load(job.qkv, token, value - heads * size + at))
+            store(job.values, head, place + at, load(job.qkv, token, value + at))
 
 
 @njit(cache=True, error_model="numpy")
@@ -57,41 +69,32 @@ def _softmax(scores: np.ndarray, row: int, first: int, end: int, scale: float) -
 
 
 @njit(cache=True, error_model="numpy")
-def _attend_in_turn(job: Job, out: np.ndarray, worker: int, workers: int, decoding: bool) -> None:
+def _attend_in_turn(job: Job, out: np.ndarray, worker: int, workers: int) -> None:
     """Up to three query heads that share a key head go together, and share each load."""
-    qkv, keys, values, starts, positions, size, scale, window = job
+    qkv, keys, values, starts, positions, shared, size, scale, window = job
     group = out.shape[1] // size // len(keys)
-    queries = np.zeros((3, size), np.float32)
     scores = np.empty((3, positions.max() // LANES * LANES + LANES), np.float32)
     for key_head in range(len(keys)):
         for token in range(worker, len(qkv), workers):
-            if decoding:
-                _remember(job, token, key_head)
+            start, following = starts[token], starts[min(token + workers, len(qkv) - 1)]
             end = positions[token] + 1
             first = max(0, end - window)
-            base, following = (
-                starts[token] * size,
-                starts[min(token + workers, len(qkv) - 1)] * size,
-            )
             for head in range(key_head * group, (key_head + 1) * group, 3):
                 count = min(3, (key_head + 1) * group - head)
-                for member in range(count):
-                    for at in range(0, size, LANES):
-                        store(queries, member, at, load(qkv, token, (head + member) * size + at))
-
                 # The cache comes from main memory, so each half fetches what the next one reads.
-                for block in range(first // LANES * LANES, end, LANES):
-                    a = b = c = splat(0)
-                    for i in range(size):
-                        at = base + block * size + i * LANES
-                        _fetch(values, key_head, min(at, base + end * size))
+                scores[:, first:end] = 0
+                for part in range(0, size, LANES):
+                    a = load(qkv, token, head * size + part)
+                    b = load(qkv, token, (head + 1) * size + part)
+                    c = load(qkv, token, (head + 2) * size + part)
+                    for position in range(np.uintp(first), np.uintp(end)):
+                        at = _cell(np.intp(position), start, shared) * size + part
+                        _fetch(values, key_head, at)
                         key = load(keys, key_head, at)
-                        a = a + splat(queries[0, i]) * key
-                        b = b + splat(queries[1, i]) * key
-                        c = c + splat(queries[2, i]) * key
-                    store(scores, 0, block, a)
-                    store(scores, 1, block, b)
-                    store(scores, 2, block, c)
+                        scores[0, position] += total(a * key)
+                        if count > 1:
+                            scores[1, position] += total(b * key)
+                            scores[2, position] += total(c * key)
 
                 norm_a = _softmax(scores, 0, first, end, scale)
                 norm_b = _softmax(scores, 1, first, end, scale) if count > 1 else 0.0
@@ -99,9 +102,10 @@ def _attend_in_turn(job: Job, out: np.ndarray, worker: int, workers: int, decodi
 
                 for part in range(0, size, LANES):
                     a = b = c = splat(0)
-                    for position in range(first, end):
-                        _fetch(keys, key_head, following + position * size + part)
-                        value = load(values, key_head, base + position * size + part)
+                    for position in range(np.uintp(first), np.uintp(end)):
+                        _fetch(keys, key_head, (following + np.intp(position)) * size + part)
+                        at = _cell(np.intp(position), start, shared) * size + part
+                        value = load(values, key_head, at)
                         a = a + splat(scores[0, position]) * value
                         b = b + splat(scores[1, position]) * value
                         c = c + splat(scores[2, position]) * value
@@ -115,17 +119,15 @@ def _attend_in_turn(job: Job, out: np.ndarray, worker: int, workers: int, decodi
 
 @njit(inline="always")
 def _fetch(cache: Any, row: int, at: int) -> None:
-    _prefetch(cache, row, at)
-    _prefetch(cache, row, at + LANES // 2)
+    prefetch(cache, row, at)
+    prefetch(cache, row, at + LANES // 2)
 
 
 @njit(cache=True, parallel=True)
-def attend(job: Job, out: np.ndarray, workers: int, decoding: bool) -> None:
-    """Store each token's key and value, and attend. When `decoding`, no two share a sequence."""
-    if not decoding:
-        for token in prange(len(out)):
-            for key_head in range(len(job.keys)):
-                _remember(job, np.intp(token), key_head)
+def attend(job: Job, out: np.ndarray, workers: int) -> None:
+    """Store each token's key and value, then attend."""
+    for token in prange(len(out)):
+        _remember(job, np.intp(token))
     # Tokens come sorted by length, so workers take them in turn and not in runs.
     for worker in prange(workers):
-        _attend_in_turn(job, out, np.intp(worker), workers, decoding)
+        _attend_in_turn(job, out, np.intp(worker), workers)

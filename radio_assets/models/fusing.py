@@ -10,6 +10,7 @@ from transformers.pytorch_utils import Conv1D
 from radio_assets.models.arrays import as_rows
 from radio_assets.models.lanes import LANES
 from radio_assets.models.layer_kernels import rms_norm, rotate, swiglu
+from radio_assets.models.panels import is_native, multiply, pack
 from radio_assets.models.slots import Attend
 
 _LLAMA_LIKE = ("Llama", "Mistral", "Qwen2")
@@ -20,18 +21,30 @@ _USUAL_ROWS = 256
 
 
 class PrepackedLinear(nn.Module):
-    """Linear layers that share an input, as one product whose weights are in oneDNN's layout."""
+    """Linear layers that share an input, as one product whose weights are laid out in advance."""
 
     def __init__(self, *layers: Any) -> None:
         super().__init__()
         weights = [each.weight.T if isinstance(each, Conv1D) else each.weight for each in layers]
         weight = torch.cat(weights) if len(layers) > 1 else weights[0].contiguous()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
         self._bias = None if layers[0].bias is None else torch.cat([each.bias for each in layers])
+        self._width, depth = weight.shape
+        # oneDNN compiles anew for each number of rows, which only its use of AMX makes up for.
+        if (
+            is_native(weight)
+            and depth % 2 == 0
+            and not torch.cpu.get_capabilities().get("amx_bf16")
+        ):
+            self._weight: Any = pack(weight.T)
+        else:
+            self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
 
     def forward(self, hidden: torch.Tensor) -> torch.Tensor:
-        product = torch.ops.mkldnn._linear_pointwise.default
-        return product(hidden, self._weight, self._bias, "none", [], "")
+        if isinstance(self._weight, torch.Tensor):
+            product = torch.ops.mkldnn._linear_pointwise.default
+            return product(hidden, self._weight, self._bias, "none", [], "")
+        out = multiply(hidden.flatten(0, -2), self._weight)[:, : self._width].contiguous()
+        return (out if self._bias is None else out.add_(self._bias)).view(*hidden.shape[:-1], -1)
 
 
 class FusedNorm(nn.Module):

@@ -19,6 +19,10 @@ def load_merged(
     # Four-bit weights are expanded for every product anyway, so doing it once is the same model.
     if quantized and 2 * model.num_parameters() * model.dtype.itemsize < free_memory(model.device):
         model, quantized = model.dequantize(), False
+    for module in model.modules():
+        # This kernel of bitsandbytes rounds differently from the one that training saw.
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
     if adapter is not None:
         adapted = _adapt(model, Path(adapter))
         # peft holds adapters in float32, so each merged weight is rounded once.

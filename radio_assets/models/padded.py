@@ -25,9 +25,10 @@ def answer_in_padded_batches(
     # A checkpoint's own defaults, such as a repetition penalty, would change the distribution.
     model.generation_config = GenerationConfig()
     # Padding would enter a recurrent state, or shift positions that the model counts itself.
+    layers = getattr(model.config.get_text_config(), "layer_types", None) or ()
     may_pad = (
         "position_ids" in inspect.signature(model.forward).parameters
-        and not model._is_stateful
+        and set(layers) <= {"full_attention", "sliding_attention"}
         and not rope_depends_on_batch(model)
     )
     budget = cache_budget(model.device) // _MEMORY_PER_CACHE_BYTE

@@ -11,7 +11,7 @@ from radio_assets.models.arrays import suits_kernels
 from radio_assets.models.fusing import can_fuse, fuse
 from radio_assets.models.lanes import LANES
 from radio_assets.models.memory import free_memory
-from radio_assets.models.slots import Attend, EvenSlots, RaggedSlots, Shape, Slots, whole_blocks
+from radio_assets.models.slots import Attend, EvenSlots, RaggedSlots, Shape, Slots, aligned
 
 PACKABLE = ("gpt2", "gpt_neox", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3")
 """Models in which tokens meet only in plain causal attention, and whose head is one product."""
@@ -94,15 +94,15 @@ class Runner:
         served = len(sizes)
         if not self.ragged:
             # Even slots all have the first one's size, which is a waste on much shorter sequences.
-            served = sum(2 * whole_blocks(size) >= whole_blocks(sizes[0]) for size in sizes)
+            served = sum(2 * aligned(size) >= aligned(sizes[0]) for size in sizes)
             sizes = [sizes[0]] * served
-        cells = np.cumsum([whole_blocks(size) for size in sizes[:most]])
+        cells = np.cumsum([aligned(size) for size in sizes[:most]])
         count = max(
             1, int((cells <= cache_budget(self.device) // self.shape.bytes_per_token).sum())
         )
-        slots = (RaggedSlots if self.ragged else EvenSlots)(self.shape, sizes[:count])
+        slots = (RaggedSlots if self.ragged else EvenSlots)(self.shape, sizes[:count], len(prefix))
         self.fill(slots, [(0, 0, prefix)])
-        slots.share(len(prefix))
+        slots.share()
         return slots, served
 
     def passes(self, pieces: Sequence[Piece]) -> list[list[Piece]]:
@@ -138,7 +138,7 @@ class Runner:
             torch.tensor(each, dtype=torch.int64, device=self.device)
             for each in (np.concatenate([p[2] for p in pieces]), np.concatenate(ranges), owners)
         )
-        span = whole_blocks(max(int(each[-1]) + 1 for each in ranges))
+        span = aligned(max(int(each[-1]) + 1 for each in ranges))
         return self._hidden(tokens, positions, slots.attention(chosen, positions, counts, span))
 
     def step(

@@ -15,7 +15,6 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from radio_assets.models.arrays import as_rows
 from radio_assets.models.attention_kernels import Job, attend
-from radio_assets.models.lanes import LANES
 
 Attend = Callable[[int, torch.Tensor, float, int | None], torch.Tensor]
 """From layer, `qkv [tokens, heads, size]`, scale and sliding window to `[tokens, heads, size]`."""
@@ -43,23 +42,24 @@ class Slots(Protocol):
     ) -> Attend:
         """For a pass with `counts[i]` tokens of `slots[i]`, or else one each, all before `span`."""
 
-    def share(self, length: int) -> None:
-        """Copy the first slot's first positions to all the others."""
+    def share(self) -> None:
+        """Give all slots the shared first positions, once the first slot holds them."""
 
 
-def whole_blocks(length: int) -> int:
-    return -(-length // LANES) * LANES
+def aligned(length: int) -> int:
+    """CUDA's attention kernels want their masks in rows of such lengths."""
+    return -(-length // 16) * 16
 
 
 class RaggedSlots:
-    """Slots of unequal sizes, for the CPU's kernels."""
+    """Slots of unequal sizes, for the CPU's kernels. Shared positions are stored once."""
 
-    def __init__(self, shape: Shape, sizes: Sequence[int]) -> None:
-        self._shape = shape
-        edges = np.cumsum([0, *map(whole_blocks, sizes)])
-        self._starts = edges[:-1]
+    def __init__(self, shape: Shape, sizes: Sequence[int], shared: int) -> None:
+        self._shape, self._shared = shape, shared
+        edges = np.cumsum([0, *(size - shared for size in sizes)])
+        self._starts, cells = edges[:-1], shared + edges[-1]
         dtype = as_rows(torch.empty(1, dtype=shape.dtype)).dtype
-        dimensions = (shape.layers, 2, shape.key_heads, edges[-1] * shape.head_size)
+        dimensions = (shape.layers, 2, shape.key_heads, cells * shape.head_size)
         # NumPy asks for huge pages, which spares most page faults, but does not align to lines.
         memory = np.empty(np.prod(dimensions) + 64, dtype)
         skip = -memory.ctypes.data % 64 // dtype.itemsize
@@ -72,31 +72,30 @@ class RaggedSlots:
         self, slots: torch.Tensor, positions: torch.Tensor, counts: Sequence[int] | None, span: int
     ) -> Attend:
         starts, places = self._starts[slots.numpy()].repeat(counts or 1), positions.numpy()
-        shape, size, workers = self._shape, self._shape.head_size, torch.get_num_threads()
+        shape, size, shared = self._shape, self._shape.head_size, self._shared
 
         def run(layer: int, qkv: torch.Tensor, scale: float, window: int | None) -> torch.Tensor:
             out = qkv.new_empty(len(qkv), shape.query_heads * size)
             keys, values = self._cache[layer]
             rows = as_rows(qkv.flatten(1))
-            job = Job(rows, keys, values, starts, places, size, scale, window or sys.maxsize)
-            attend(job, as_rows(out), workers, counts is None)
+            job = Job(
+                rows, keys, values, starts, places, shared, size, scale, window or sys.maxsize
+            )
+            attend(job, as_rows(out), torch.get_num_threads())
             return out.view(len(qkv), -1, size)
 
         return run
 
-    def share(self, length: int) -> None:
-        cache, size = torch.from_numpy(self._cache), self._shape.head_size
-        shared = cache[..., : whole_blocks(length) * size].clone()
-        for start in self._starts[1:]:
-            cache.narrow(-1, start * size, shared.shape[-1]).copy_(shared)
+    def share(self) -> None:
+        pass
 
 
 class EvenSlots:
     """Slots of one size, in plain torch. One token for every slot is a pass of fixed shape."""
 
-    def __init__(self, shape: Shape, sizes: Sequence[int]) -> None:
-        self._shape = shape
-        dimensions = (shape.layers, 2, len(sizes), shape.key_heads, whole_blocks(max(sizes)))
+    def __init__(self, shape: Shape, sizes: Sequence[int], shared: int) -> None:
+        self._shape, self._shared = shape, shared
+        dimensions = (shape.layers, 2, len(sizes), shape.key_heads, aligned(max(sizes)))
         # Masked cells are still multiplied by zero, so they must hold numbers.
         self._cache = torch.zeros(
             *dimensions, shape.head_size, dtype=shape.dtype, device=shape.device
@@ -145,5 +144,6 @@ class EvenSlots:
 
         return run
 
-    def share(self, length: int) -> None:
-        self._cache[:, :, 1:, :, :length] = self._cache[:, :, :1, :, :length].clone()
+    def share(self) -> None:
+        cache = self._cache[..., : self._shared, :]
+        cache[:, :, 1:] = cache[:, :, :1].clone()
