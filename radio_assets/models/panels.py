@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from llvmlite import ir
-from numba import get_num_threads, njit, prange, types
+from numba import njit, prange, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
@@ -56,7 +56,7 @@ def multiply(
     """`scale` times the sum of one or two products, as wide as the panels."""
     out = x.new_empty(x.shape[0], len(panels) * LANES)
     more, more_panels = (_pairs(plus[0]), plus[1]) if plus else _NOTHING
-    _multiply(_pairs(x), panels, more, more_panels, scale, bits(out), get_num_threads())
+    _multiply(_pairs(x), panels, more, more_panels, scale, bits(out), torch.get_num_threads())
     return out
 
 
@@ -65,7 +65,9 @@ def add_transposed_product(sums: torch.Tensor, left: torch.Tensor, right: torch.
     panels, out = pack(right), sums.numpy()
     # A panel's transpose is rows of pairs, which is the form that the left-hand side takes.
     for first, panel in zip(range(0, len(out), LANES), pack(left), strict=True):
-        _multiply(panel.T, panels, *_NOTHING, 1.0, out[first : first + LANES], get_num_threads())
+        _multiply(
+            panel.T, panels, *_NOTHING, 1.0, out[first : first + LANES], torch.get_num_threads()
+        )
 
 
 def _pairs(x: torch.Tensor) -> np.ndarray:

@@ -15,7 +15,7 @@ from radio_assets.models.training import Example, train
 from radio_assets_tests.models.students import needs_gpu, stock_loss
 
 RECIPE = Recipe(rank=8, alpha=16, epochs=3, batch_size=4, learning_rate=1e-2)
-EXAMPLES = [Example([2, *range(4, 5 + i), 3], [20, 21, 22, 23][i % 3 :] + [1]) for i in range(7)]
+EXAMPLES = [Example([2, *range(4, 5 + i), 3], [*range(20 + i % 3, 24), 1]) for i in range(7)]
 
 
 @pytest.fixture
