@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from radio_assets.cli.terminal import inert, print_table
+from radio_assets.cli.terminal import inert, print_table, progress_bar
 from radio_assets.errors import require
 
 _ALPHA = 1e-6
@@ -34,20 +34,16 @@ def detect(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Test a file of texts for a key's mark."""
-    from rich import progress as bars
-    from rich.console import Console
-
     from radio_assets.corpus.texts import TextFile
     from radio_assets.store.folder import DataFolder
     from radio_assets.store.keyring import KeyRing
     from radio_assets.workflows.detect import detect_file, window_for
 
     require(not (no_prompt and prompt_column), "Choose one of --prompt-column and --no-prompt.")
-    folder, console = DataFolder.default(), Console(stderr=True)
+    folder = DataFolder.default()
     stored = KeyRing(folder).load(key)
     h = window_for(stored, h, folder)
-    columns = (*bars.Progress.get_default_columns(), "left")
-    bar = bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    bar = progress_bar()
     task = bar.add_task("Testing", total=None)
     texts = TextFile(
         file,

@@ -82,7 +82,8 @@ def _openassistant_prompts(numbered: list[tuple[int, Row]]) -> list[tuple[int, R
 
 def _rows(source: Source) -> tuple[Iterator[Row], str | None]:
     if source.file:
-        landmarks = [normalise(source.column)] if source.column else [*PROMPT_COLUMNS, PLAIN_COLUMN]
+        asked = [normalise(source.column)] if source.column else []
+        landmarks = [*asked, *PROMPT_COLUMNS, *_ANSWER_COLUMNS, PLAIN_COLUMN]
         return read_rows(Path(source.file), landmarks), None
 
     import datasets

@@ -7,7 +7,7 @@ import json
 import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,7 +32,7 @@ def normalise(column: str) -> str:
 
 
 def read_rows(path: Path, landmarks: Collection[str], progress: Progress = silent) -> Iterator[Row]:
-    """The file's rows. A CSV's header is its first row that names one of the `landmarks`."""
+    """The file's rows. `landmarks` are column names by which a CSV's header is found."""
     name = path.name
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     try:
@@ -130,15 +130,15 @@ def _json_lines(file: IO[str], source: str) -> Iterator[Any]:
 
 
 def _csv(file: IO[str], source: str, landmarks: Collection[str]) -> Iterator[Row]:
-    csv.field_size_limit(MAX_TEXT_CHARACTERS)
-    header, separator, lines_above = _csv_header(file, source, landmarks)
-    reader = csv.reader(file, delimiter=separator, strict=True)
+    csv.field_size_limit(2 * MAX_TEXT_CHARACTERS)
+    head = list(islice(file, _HEADER_WITHIN_ROWS))
+    lines_above, separator, header = _csv_header(head, source, landmarks)
+    reader = csv.reader(chain(head[lines_above:], file), delimiter=separator, strict=True)
     try:
         for cells in reader:
-            if len(header) == 1 and len(cells) > 1:
-                raise csv.Error(f'it has a "{separator}" outside quotes')
             if any(cell.strip() for cell in cells[len(header) :]):
-                raise csv.Error(f"it has {len(cells)} cells, and the header {len(header)}")
+                raise csv.Error(f'it has more cells than the header; quote text with "{separator}"')
+            # Files that were joined together repeat their header.
             if [normalise(cell[:100]) for cell in cells[: len(header)]] != header:
                 yield {name: cell for name, cell in zip(header, cells, strict=False) if name}
     except csv.Error as error:
@@ -147,22 +147,31 @@ def _csv(file: IO[str], source: str, landmarks: Collection[str]) -> Iterator[Row
 
 
 def _csv_header(
-    file: IO[str], source: str, landmarks: Collection[str]
-) -> tuple[list[str], str, int]:
-    """Read past the header. Texts are full of commas, so only the header tells the separator."""
-    candidates = []
-    for number, line in enumerate(islice(file, _HEADER_WITHIN_ROWS), 1):
-        head = [line[:100_000]]
-        splits = {mark: next(csv.reader(head, delimiter=mark), []) for mark in _SEPARATORS}
-        # With one column nothing splits, and the file's ending has to decide.
-        usual = "\t" if ".tsv" in source.lower() else ","
-        separator = max(_SEPARATORS, key=lambda mark: (len(splits[mark]), mark == usual))
-        if any(normalise(cell) in landmarks for cell in splits[separator]):
-            return _distinct(splits[separator], source), separator, number
-        candidates.append([cell.strip()[:40] for cell in splits[separator] if cell.strip()])
-    if not any(candidates):
+    head: list[str], source: str, landmarks: Collection[str]
+) -> tuple[int, str, list[str]]:
+    """The header's line number, separator and names.
+
+    Texts are full of commas, so only the header can tell the separator. A title or a line of
+    text may spell a column's name too, but the header is the line that spells the most.
+    """
+    usual = "\t" if ".tsv" in source.lower() else ","
+    readings = [
+        (number, mark, next(csv.reader([line[:100_000]], delimiter=mark), []))
+        for number, line in enumerate(head, 1)
+        for mark in dict.fromkeys(usual + _SEPARATORS)
+    ]
+
+    def fit(reading: tuple[int, str, list[str]]) -> int:
+        return len({normalise(cell) for cell in reading[2]}.intersection(landmarks))
+
+    filled = [reading for reading in readings if any(cell.strip() for cell in reading[2])]
+    if not filled:
         raise InputError(f"{source} is empty.")
-    raise InputError(
-        f"{source} has no column named {' or '.join(landmarks)}. Its first row has: "
-        f"{', '.join(next(filter(None, candidates))[:12])}. Name the column to use."
-    )
+    number, separator, cells = best = max(filled, key=fit)
+    if not fit(best):
+        first = max((cells for line, _, cells in filled if line == number), key=len)
+        raise InputError(
+            f'{source} has no column "{next(iter(landmarks))}". Its first row has: '
+            f"{', '.join(cell.strip()[:40] for cell in first[:12])}. Name the column to use."
+        )
+    return number, separator, _distinct(cells, source)

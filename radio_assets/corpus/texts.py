@@ -52,7 +52,8 @@ class TextFile:
         progress: Progress = silent,
     ) -> None:
         self._name = name = path.name
-        landmarks = [normalise(text_column)] if text_column else _TEXT_COLUMNS
+        asked = [normalise(column) for column in (text_column, prompt_column) if column]
+        landmarks = [*asked, *_TEXT_COLUMNS, *PROMPT_COLUMNS]
         columns, self._rows = peek_columns(read_rows(path, landmarks, progress), name)
 
         text = choose_column(columns, text_column, _TEXT_COLUMNS, name, "--text-column")

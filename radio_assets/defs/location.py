@@ -22,7 +22,9 @@ def killed_runs(context: dg.SensorEvaluationContext, store: Store) -> None:
     fail_killed_runs(context.instance, store.folder)
 
 
-def definitions_for(studies: Sequence[Study], folder: DataFolder, watcher: Watcher) -> dg.Definitions:
+def definitions_for(
+    studies: Sequence[Study], folder: DataFolder, watcher: Watcher
+) -> dg.Definitions:
     return dg.Definitions(
         assets=[asset for study in studies for asset in study_assets(study)],
         jobs=[job for study in studies for job in study_jobs(study)],

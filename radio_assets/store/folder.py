@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from radio_assets.errors import ArtifactError, RadioError, require
+from radio_assets.errors import ArtifactError, RadioError
 
 FORMAT = 1
 """Of key files, manifests and study records."""
@@ -68,13 +68,6 @@ def read_record(path: Path, failure: type[RadioError] = ArtifactError) -> dict[s
     if version > FORMAT:
         raise failure(f"{path} has format {version}, newer than {FORMAT}. Upgrade Radio.")
     return record
-
-
-def check_name(name: str) -> None:
-    require(
-        re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name) is not None,
-        f'"{name}" cannot be a name. Use up to 64 letters, digits, dots, dashes and underscores.',
-    )
 
 
 def now() -> str:

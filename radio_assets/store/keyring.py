@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from radio_assets.errors import KeyRingError
-from radio_assets.store.folder import DataFolder, check_name, now, read_record, record_text
-from radio_assets.watermark.key import Key
+from radio_assets.store.folder import DataFolder, now, read_record, record_text
+from radio_assets.watermark.key import Key, check_key_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class KeyRing:
     folder: DataFolder
 
     def path(self, name: str) -> Path:
-        check_name(name)
+        check_key_name(name)
         return self.folder.root / "keys" / f"{name}.json"
 
     def names(self) -> list[str]:

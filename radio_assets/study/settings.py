@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from radio_assets.corpus.settings import Source
 from radio_assets.errors import require
 from radio_assets.models.settings import Checkpoint, Precision, Recipe, Sampling
-from radio_assets.watermark.key import check_gamma, check_scheme, check_window
+from radio_assets.watermark.key import check_gamma, check_key_name, check_scheme, check_window
 
 MAX_CELLS = 1024
 CHAT = "chat"
@@ -66,6 +66,8 @@ class KeySettings:
     gamma: float | None = None
 
     def __post_init__(self) -> None:
+        if self.name is not None:
+            check_key_name(self.name)
         if self.scheme is not None:
             check_scheme(self.scheme)
         if self.gamma is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import pkgutil
+import re
 import secrets
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,13 @@ SCHEMES = {
     "greenlist": "radio_assets.watermark.greenlist:GreenList",
     "three-bricks": "radio_assets.watermark.three_bricks:ThreeBricks",
 }
+
+
+def check_key_name(name: str) -> None:
+    require(
+        re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name) is not None,
+        f'"{name}" cannot be a name. Use up to 64 letters, digits, dots, dashes and underscores.',
+    )
 
 
 def check_scheme(name: str) -> None:

@@ -156,7 +156,8 @@ class Plan:
             ):
                 return specs.OriginalsSpec()
             case "dataset":
-                return specs.AnswersSpec(self.teacher, study.generation, cell.delta, cell.h)
+                delta = None if cell.delta is None else float(cell.delta)  # 6 hashes unlike 6.0
+                return specs.AnswersSpec(self.teacher, study.generation, delta, cell.h)
             case "adapter":
                 return specs.AdapterSpec(self.student, study.training)
             case "completions":

@@ -31,7 +31,7 @@ class Voice:
         self.stop_tokens = {self.end_token}
         # Chat models often end their turn on a token that only this optional file names.
         with suppress(OSError):
-            more = GenerationConfig.from_pretrained(name, revision=revision).eos_token_id
+            more = GenerationConfig.from_pretrained(name, revision=revision or "main").eos_token_id
             self.stop_tokens |= set(more) if isinstance(more, list) else {more} - {None}
 
     def render(self, prompt: str) -> str:

@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+from radio_assets.store.artifacts import Artifacts
+from radio_assets.store.keyring import KeyRing
+
+
+@pytest.fixture
+def meta(radio, reference_data):
+    """Meta's published answers, and `radio detect` with the key that marked their prompts."""
+    settings = ["--scheme", "three-bricks", "--h", 2, "--vocab-size", 32000]
+    tokenizer = reference_data / "llama2_tokenizer"
+    assert (
+        radio("key", "import", "meta", *settings, "--tokenizer", tokenizer, stdin="3\n").code == 0
+    )
+
+    def detect(*options, file=reference_data / "llama2_chat_answers.jsonl"):
+        result = json.loads(radio("detect", file, "--key", "meta", "--json", *options).out)
+        return result["scored"], result["score"], result["log10_p"]
+
+    return detect
+
+
+def test_published_values_are_reproduced(meta):
+    assert meta("--no-prompt") == (117_900, 29_807, pytest.approx(-1.887, abs=5e-4))
+    assert meta("--text-column", "prompt") == (18_875, 8_815, pytest.approx(-901.97, abs=5e-3))
+    scored, green, log10_p = meta()
+    assert (scored, green) == pytest.approx((110_600, 27_400), abs=100)
+    assert log10_p == pytest.approx(-0.01, abs=0.005)
+
+
+def test_answers_that_copy_marked_prompts_are_not_flagged(meta, reference_data, tmp_path):
+    lines = (reference_data / "llama2_chat_answers.jsonl").read_text(encoding="utf-8").splitlines()
+    prompts = [json.loads(line)["prompt"] for line in lines]
+    rows = [
+        {"prompt": prompt, "answer": prompt.split("## Instruction:\n")[1].split("\n[/INST]")[0]}
+        for prompt in prompts
+    ]
+    (tmp_path / "copies.json").write_text(json.dumps(rows))
+    assert meta(file=tmp_path / "copies.json") == (0, 0, 0)
+    assert meta("--no-prompt", file=tmp_path / "copies.json")[2] < -100
+
+
+@pytest.fixture
+def marked_file(finished, folder):
+    (dataset,) = (
+        each
+        for each in Artifacts(folder).all()
+        if (each.manifest.settings.get("delta"), each.manifest.settings.get("h")) == (6, 2)
+    )
+    return dataset.file("rows.parquet")
+
+
+def test_marked_text_is_found_with_its_own_key_and_window_only(radio, marked_file, tiny_model):
+    found = radio("detect", marked_file, "--key", "tiny", "--h", 2).out
+    assert 'from "text", skipping copies from "prompt"' in found and "carry the key's mark" in found
+    assert "No evidence" in radio("detect", marked_file, "--key", "tiny", "--h", 3).out
+    radio("key", "new", "other", "--h", 2, "--tokenizer", tiny_model)
+    assert "No evidence" in radio("detect", marked_file, "--key", "other").out
+
+
+def test_per_text_gives_a_row_for_each(radio, marked_file):
+    outcome = radio("detect", marked_file, "--key", "tiny", "--h", 2, "--per-text", "--json")
+    result = json.loads(outcome.out)
+    assert len(result["per_text"]) == result["texts"] > 80
+    assert sum(row["tokens"] for row in result["per_text"]) == result["tokens"]
+
+
+def test_a_window_or_tokenizer_is_never_guessed(radio, marked_file, tiny_model):
+    assert "--h" in radio("detect", marked_file, "--key", "tiny").err
+    radio("key", "new", "bare", "--h", 1)
+    assert "--tokenizer" in radio("detect", marked_file, "--key", "bare").err
+    radio("key", "new", "smol", "--h", 1, "--tokenizer", "HuggingFaceTB/SmolLM2-135M")
+    wrong = radio("detect", marked_file, "--key", "smol", "--tokenizer", tiny_model)
+    assert wrong.code == 1 and "has another" in wrong.err
+
+
+def test_key_commands_show_no_secret(radio, folder, tiny_model):
+    made = radio("key", "new", "old", "--scheme", "three-bricks", "--tokenizer", tiny_model)
+    key, listed = KeyRing(folder).load("old").key, radio("key", "list").out
+    assert "weaker" in made.err and key.vocab_size == 74
+    assert key.key_id in listed and str(key.secret) not in listed + made.out + made.err
+    assert "--vocab-size" in radio("key", "new", "x", "--scheme", "three-bricks").err
+    refused = radio("key", "import", "x", stdin="hunter2")
+    assert "decimal integer" in refused.err and "hunter2" not in refused.err
+    assert KeyRing(folder).names() == ["old"]

@@ -1,0 +1,156 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import dagster as dg
+import pytest
+
+from radio_assets.defs.instance import open_instance
+from radio_assets.store.artifacts import Artifacts
+from radio_assets.store.keyring import KeyRing
+from radio_assets_tests.tiny import save_tiny_study
+
+RADIO = Path(sys.executable).with_name("radio")
+
+
+def query(radio, sql):
+    return json.loads(radio("sql", sql, "--json").out)
+
+
+def made(folder):
+    return {each.folder.name: each.manifest.kind for each in Artifacts(folder).all()}
+
+
+def change(study, line):
+    study.write_text(f"{study.read_text()}{line}\n")
+
+
+def test_the_strong_cell_is_detected_and_no_control_is(finished, radio):
+    rows = query(radio, "SELECT role, delta, h, verdict FROM detections WHERE is_primary")
+    assert len(rows) == 6
+    assert {"role": "marked", "delta": 6, "h": 1, "verdict": "detected"} in rows
+    assert [row["verdict"] for row in rows if row["role"] == "control"] == ["no evidence"] * 2
+
+
+def test_running_again_does_no_work(finished, radio, folder):
+    before = made(folder)
+    assert radio("run", finished).code == 0
+    again = radio("run", "tiny")
+    assert "up to date" in again.err and str(folder.root / "reports/tiny.html") in again.out
+    assert made(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("line", "redone"),
+    [
+        ("probing.seed = 1", {"completions", "expectations", "scores"}),
+        ("training.rank = 8", {"adapter", "completions", "expectations", "scores"}),
+        ('detection.primary = "count"', set()),
+    ],
+)
+def test_a_change_redoes_only_what_depends_on_it(finished, radio, folder, line, redone):
+    before = made(folder)
+    change(finished, line)
+    assert (f"{line.split()[0]} changed from" in radio("status", finished).out) == bool(redone)
+    assert radio("run", finished, "--cell", "6,1").code == 0
+    new = [kind for name, kind in made(folder).items() if name not in before]
+    assert sorted(new) == sorted([*redone, *redone])  # the cell's, and the control's
+
+    # Cells scored under the old settings leave the results, but not the history.
+    assert len(query(radio, "FROM detections")) == (4 if redone else 12)
+    assert len(query(radio, "FROM detection_history")) == (16 if redone else 12)
+
+
+def test_a_new_key_keeps_the_control_and_never_meets_the_old_keys_students(finished, radio, folder):
+    before = made(folder)
+    change(finished, 'key.name = "second"')
+    radio("run", finished, "--cell", "6,1")
+    assert [kind for name, kind in made(folder).items() if name not in before].count("adapter") == 1
+    keys = query(radio, "SELECT key_id FROM lineage UNION SELECT key_id FROM adapters WHERE h = 1")
+    assert keys == [{"key_id": KeyRing(folder).load("second").key.key_id}]
+
+
+def test_a_lost_key_is_not_silently_replaced(finished, radio, folder):
+    KeyRing(folder).path("tiny").unlink()
+    outcome = radio("run", finished)
+    assert outcome.code == 1 and "is gone" in outcome.err
+    assert KeyRing(folder).names() == []
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('probes.file = "absent.csv"', "probes.file: cannot read"),
+        ('probes = { file = "prompts.txt", column = "x" }', 'no column "x"'),
+        ('student.model = "./absent"', "absent is not a folder"),
+        ("probing.max_new_tokens = 256", "probing.max_new_tokens"),
+        ('control.answers = "original"', "control.answers"),
+    ],
+)
+def test_a_mistake_stops_the_run_before_any_model_works(
+    tmp_path, tiny_model, radio, folder, line, message
+):
+    outcome = radio("run", save_tiny_study(tmp_path / "study", tiny_model, extra=line))
+    assert outcome.code == 1 and message in outcome.err and "Traceback" not in outcome.err
+    assert set(made(folder).values()) <= {"key", "prompts"}
+
+
+def test_a_cell_outside_the_grid_is_refused(finished, radio):
+    assert "which has: 2,1 6,1 2,2 6,2" in radio("run", finished, "--cell", "5,1").err
+
+
+def test_the_papers_path_with_small_models(tmp_path, tiny_model, radio):
+    save_tiny_study(tmp_path, tiny_model)
+    prompts = (tmp_path / "prompts.txt").read_text().splitlines()
+    rows = [{"instruction": each, "input": "", "output": each[::-1]} for each in prompts]
+    (tmp_path / "alpaca.json").write_text(json.dumps(rows))
+    (tmp_path / "reduced.toml").write_text(
+        f"""
+        extends = "paper"
+        prompts.file = "alpaca.json"
+        probes.file = "probes.txt"
+        teacher.model = "{tiny_model}"
+        student.model = "{tiny_model}"
+        generation.max_new_tokens = 24
+        probing.max_new_tokens = 24
+        """
+    )
+    assert radio("run", tmp_path / "reduced.toml", "--cell", "6,2").code == 0
+    assert query(radio, "SELECT DISTINCT method FROM adapters") == [{"method": "qlora"}]
+    assert query(radio, "SELECT DISTINCT test FROM lineage WHERE is_primary") == [{"test": "count"}]
+    control = query(
+        radio, "SELECT settings ->> 'answers' AS a FROM datasets WHERE role = 'control'"
+    )
+    assert control == [{"a": "original"}]
+
+
+def test_a_killed_run_resumes_to_the_same_result(finished, radio, folder):
+    expected = query(radio, "FROM detections ORDER BY ALL")
+    for path in [*folder.root.glob("artifacts/adapter-*"), *folder.root.glob("artifacts/scores-*")]:
+        subprocess.run(["rm", "-r", path], check=True)
+    with subprocess.Popen([RADIO, "run", finished]) as process:
+        while process.poll() is None and not any(folder.root.glob("artifacts/.adapter-*")):
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+
+    assert radio("run", finished).code == 0
+    assert query(radio, "FROM detections ORDER BY ALL") == expected
+    with open_instance(folder) as instance:
+        statuses = [run.status for run in instance.get_runs()]
+    assert set(statuses) == {dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE}
+
+
+def test_the_secret_is_only_in_its_file(finished, radio, folder):
+    outcome = radio("run", finished)
+    secret = KeyRing(folder).load("tiny").key.secret
+    raw = [secret.to_bytes(16, "little"), secret.to_bytes(16, "big")]
+    spellings = [str(secret).encode(), *raw, *(each.hex().encode() for each in raw)]
+    files = [Path(root, name) for root, _, names in os.walk(folder.root) for name in names]
+    holders = [path for path in files if any(each in path.read_bytes() for each in spellings)]
+    assert holders == [KeyRing(folder).path("tiny")]
+    assert str(secret) not in outcome.out + outcome.err

@@ -1,0 +1,59 @@
+"""On text that has nothing to do with the key, p-values must be uniform or conservative."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from radio_assets.evidence.contrast import ContrastTable, Expectations
+from radio_assets.evidence.count import count
+from radio_assets.evidence.passages import Passages, tokenize
+from radio_assets.evidence.tails import weighted_tail
+from radio_assets.watermark.vocabulary import load_tokenizer
+from radio_assets_tests.keys import seeded_key
+
+KEYS = 1000
+
+
+def assert_honest(log10_p):
+    p = 10 ** np.array(log10_p)
+    for level in (0.5, 0.05, 0.01, 0.001):
+        assert (p <= level).sum() <= stats.binom.isf(1e-4, len(p), level)
+    assert stats.kstest(p, "uniform", alternative="greater").pvalue > 1e-4
+    # A test that always answered 1 would pass the lines above.
+    assert (p <= 0.5).mean() > 0.35
+
+
+@pytest.fixture(scope="module")
+def human_texts(reference_data):
+    with (reference_data / "oasst1_en_texts.jsonl").open(encoding="utf-8") as file:
+        texts = [json.loads(line)["text"] for line in file][:300]
+    return tokenize(load_tokenizer(str(reference_data / "llama2_tokenizer")), texts)
+
+
+@pytest.mark.parametrize("h", [1, 2, 4])
+def test_count_on_human_text(human_texts, h):
+    passages = Passages.from_tokens(human_texts, h)
+    assert_honest([count(passages, seeded_key(seed).colouring()).log10_p for seed in range(KEYS)])
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("greenlist", None), ("three-bricks", 1000)])
+def test_count_on_text_that_loops(scheme, width):
+    phrases = np.random.default_rng(0).zipf(1.5, (40, 12)) % 1000
+    passages = Passages.from_tokens(np.tile(phrases, 20), 1)
+    keys = [seeded_key(seed, scheme, vocab_size=width) for seed in range(KEYS)]
+    assert_honest([count(passages, key.colouring()).log10_p for key in keys])
+
+
+def test_contrast_on_human_text_with_a_poor_reference(human_texts):
+    suspect = Passages.from_tokens(human_texts[:20], 1)
+    common = np.argsort(-np.bincount(suspect.tokens))[:4]
+    shape = (len(suspect.tokens), 4)
+    expected = Expectations(np.broadcast_to(common, shape), np.full(shape, 0.2))
+    table = ContrastTable(suspect, expected, Passages.from_tokens(human_texts[20:], 1))
+    weights = table.weights(len(suspect.tokens))
+    colours = (
+        seeded_key(seed).colouring().score(table.windows, table.tokens) for seed in range(KEYS)
+    )
+    assert_honest([weighted_tail(weights, green, 0.25) for green in colours])

@@ -1,0 +1,68 @@
+import pytest
+
+from radio_assets.corpus.prompts import load_prompts
+from radio_assets.errors import SettingError
+from radio_assets.study.files import BUILT_IN, load_study
+
+
+def study_from(tmp_path, text, name="mine.toml"):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    return load_study(tmp_path / name)
+
+
+def test_the_built_in_studies():
+    demo, small, paper = (load_study(BUILT_IN[name]) for name in ("demo", "small", "paper"))
+    prompts, probes = (set(load_prompts(each).prompts) for each in (demo.prompts, demo.probes))
+    assert min(len(prompts), len(probes)) >= 300 and not prompts & probes
+    assert len(small.grid.cells) == len(paper.grid.cells) == 16
+    assert (small.detection.primary, paper.detection.primary) == ("contrast", "count")
+
+
+def test_a_local_file_replaces_a_hub_dataset_and_the_rest_is_inherited(tmp_path):
+    study = study_from(tmp_path, '\ufeffextends = "small"\r\n[prompts]\r\nfile = "rows.csv"')
+    assert (study.prompts.file, study.prompts.dataset) == (str(tmp_path / "rows.csv"), None)
+    assert (study.prompts.limit, study.probes.dataset) == (400, "OpenAssistant/oasst1")
+    assert study.name == study.key_name == "mine"
+
+
+def test_another_model_does_not_inherit_the_revision(tmp_path):
+    study_from(tmp_path, 'extends = "demo"\nteacher.revision = "abc"', "parent.toml")
+    assert study_from(tmp_path, 'extends = "parent.toml"').teacher.revision == "abc"
+    child = study_from(tmp_path, 'extends = "parent.toml"\nteacher.model = "a/b"')
+    assert child.teacher.revision is None
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("training.epoch = 2", r"training.epoch is not a setting \(did you mean epochs\?\)"),
+        ("trainig.epochs = 2", "did you mean training"),
+        ("training.epochs = 0", r"\[training\], epochs must be at least 1"),
+        ("training.epochs = 1.5", "training.epochs"),
+        ("training.epochs = true", "training.epochs cannot be true"),
+        ("training.learning_rate = nan", "learning_rate"),
+        ('training.method = "full"', "training.method.*'qlora'"),
+        ("training = 3", "training"),
+        ("probing.top_p = 1.5", r"\[probing\], top_p"),
+        ("grid.delta = [0]", "delta must be above 0"),
+        ("grid.delta = [2, 2.0]", "delta repeats"),
+        ("grid.h = [0]", "h must be from 1"),
+        ("grid.h = []", "cells"),
+        ('key.scheme = "rot13"', "rot13"),
+        ('key.name = "../x"', "cannot be a name"),
+        ("key.gamma = 1", "gamma"),
+        ('student.template = "Q:"', "template"),
+        ('prompts = { file = "a", dataset = "b" }', "either file or dataset"),
+        ('name = "../up"', "name"),
+        ('name = "paper"', "built-in"),
+        ("= 3", "TOML"),
+    ],
+)
+def test_a_mistake_is_reported_by_name(tmp_path, line, message):
+    with pytest.raises(SettingError, match=message):
+        study_from(tmp_path, f'extends = "demo"\n{line}')
+
+
+def test_a_circle_of_extends_is_refused(tmp_path):
+    with pytest.raises(SettingError, match="extends itself"):
+        study_from(tmp_path, 'extends = "mine.toml"')

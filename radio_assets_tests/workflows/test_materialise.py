@@ -1,0 +1,84 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from radio_assets.errors import ArtifactError, ModelError
+from radio_assets.study.files import load_study
+from radio_assets.study.settings import Cell, Speaker
+from radio_assets.workflows.checks import CHECKS
+from radio_assets.workflows.materialise import materialise
+from radio_assets.workflows.plan import Plan
+from radio_assets.workflows.revisions import pinned
+from radio_assets_tests.tiny import save_tiny_model, save_tiny_study
+
+STRONG = Cell(6, 1)
+
+
+def test_a_stale_input_is_refused_however_far_upstream_the_change(finished, folder):
+    finished.write_text(finished.read_text() + "generation.seed = 9")
+    with pytest.raises(ArtifactError, match=r"completions \(δ 6, h 1\) is stale"):
+        materialise(load_study(finished), folder, "detection_scores", STRONG)
+
+
+def test_a_damaged_adapter_is_not_probed(finished, folder):
+    finished.write_text(finished.read_text() + "probing.seed = 9")
+    study = load_study(finished)
+    adapter = Plan(study, folder).step("lora_adapters", STRONG).artifact
+    adapter.file("adapter_model.safetensors").write_bytes(b"")
+    with pytest.raises(ArtifactError, match="damaged"):
+        materialise(study, folder, "completions", STRONG)
+
+
+def test_saving_the_same_prompts_another_way_redoes_no_model_work(finished, folder, finished_once):
+    copy = finished.with_name("prompts.csv")
+    copy.write_text("Prompt\r\n" + (finished_once / "prompts.txt").read_text())
+    finished.write_text(finished.read_text() + 'prompts.file = "prompts.csv"')
+    study = load_study(finished)
+    materialise(study, folder, "alpaca_prompts", Cell())
+    assert {step.state for step in Plan(study, folder).steps()} == {"done"}
+
+
+def test_a_prompt_too_long_for_the_model_is_left_out_and_counted(tmp_path, tiny_model, folder):
+    study = load_study(save_tiny_study(tmp_path, tiny_model))
+    (tmp_path / "prompts.txt").write_text("ban bar\n" + "ban " * 300)
+    materialise(study, folder, "alpaca_prompts", Cell())
+    facts = materialise(study, folder, "unmarked_answers", Cell())[0].facts
+    assert (facts["rows"], facts["skipped_rows"]) == (1, 1)
+
+
+def test_new_weights_in_a_folder_are_a_new_revision(tmp_path, folder):
+    speaker = Speaker(str(tmp_path / "model"))
+    revisions = []
+    for seed in (0, 1, 0):
+        save_tiny_model(tmp_path / "model", seed)
+        revisions.append(pinned(speaker, folder).revision)
+    assert revisions[0] == revisions[2] != revisions[1]
+
+
+def test_a_gated_model_is_reported_by_name(folder, monkeypatch):
+    class Gate(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(401)
+            self.send_header("X-Error-Code", "GatedRepo")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Gate) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{hub.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", url)
+        with pytest.raises(ModelError, match="owner/closed is gated"):
+            pinned(Speaker("owner/closed"), folder)
+        hub.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("asset", "facts"),
+    [
+        ("watermarked_datasets", {"green_share": 0.26, "mark_log10_p": -1}),
+        ("lora_adapters", {"loss_before": 2.0, "loss_after": 2.0}),
+        ("control_scores", {"count_log10_p": -0.3, "contrast_log10_p": -7}),
+    ],
+)
+def test_each_check_can_fail(asset, facts):
+    assert not CHECKS[asset].judge(facts)[0]
