@@ -5,6 +5,9 @@ or `values` is one key head's cache, `size` numbers to a cell. The first `shared
 sequences are the first cells; any later one is at `starts[token] + position`.
 """
 
+# numba's stubs count an intrinsic's typing context among the caller's arguments.
+# mypy: disable-error-code="call-arg, var-annotated, arg-type"
+
 from typing import Any, NamedTuple
 
 import numpy as np

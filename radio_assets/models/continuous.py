@@ -1,7 +1,7 @@
 """Continuous batching: as answers end, waiting prompts take over their slots."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -32,14 +32,17 @@ class Request:
 
 
 def answer_continuously(
-    runner: Runner, requests: Sequence[Request], sampler: Sampler
+    runner: Runner, requests: Sequence[Request], sampler: Sampler, underway: Callable[[float], None]
 ) -> Iterator[tuple[Request, list[int]]]:
-    """Each request's new tokens, its stop token included, in the order in which they end."""
+    """Each request's new tokens, its stop token included, in the order in which they end.
+
+    `underway` hears how many whole answers the unfinished ones add up to.
+    """
     prefix = requests[0].prompt[: shared_prefix([request.prompt for request in requests])]
     requests = sorted(requests, key=lambda request: -request.size)
     while requests:
         slots, served = runner.open([request.size for request in requests], prefix, _MOST_SLOTS)
-        yield from _Batch(runner, slots, sampler, requests[:served], len(prefix)).run()
+        yield from _Batch(runner, slots, sampler, requests[:served], len(prefix)).run(underway)
         del slots  # Two caches would not fit.
         requests = requests[served:]
 
@@ -72,7 +75,7 @@ class _Batch:
         self.positions = tensor([shared] * count)
         self.last = self.positions.clone()
 
-    def run(self) -> Iterator[tuple[Request, list[int]]]:
+    def run(self, underway: Callable[[float], None]) -> Iterator[tuple[Request, list[int]]]:
         while self.waiting or self.running:
             self._admit()
             if self.runner.ragged:
@@ -82,7 +85,12 @@ class _Batch:
                 forward = self._fixed_pass()
                 for _ in range(_STEPS_BETWEEN_LOOKS):
                     self._step(self.every, forward)
-            yield from self._collect()
+            positions, last = self.positions.tolist(), self.last.tolist()
+            ended = [slot for slot in self.running if positions[slot] == last[slot]]
+            for slot in ended:
+                yield self._release(slot, positions[slot])
+            left = [(last[s] - positions[s]) / request.room for s, request in self.running.items()]
+            underway(len(left) - sum(left))
 
     def _admit(self) -> None:
         free = [slot for slot in range(len(self.slots)) if slot not in self.running]
@@ -119,10 +127,7 @@ class _Batch:
         stopped = (tokens[:, None] == self.stops).any(dim=1)
         self.positions[chosen], self.last[chosen] = positions, positions.where(stopped, last)
 
-    def _collect(self) -> Iterator[tuple[Request, list[int]]]:
-        positions, last = self.positions.tolist(), self.last.tolist()
-        for slot in [slot for slot in self.running if positions[slot] == last[slot]]:
-            request = self.running.pop(slot)
-            sequence = self.history[slot, self.sampler.h - 1 : positions[slot] + self.sampler.h]
-            self.positions[slot] = self.last[slot] = self.shared
-            yield request, sequence[len(request.prompt) :].tolist()
+    def _release(self, slot: int, position: int) -> tuple[Request, list[int]]:
+        request, h = self.running.pop(slot), self.sampler.h
+        self.positions[slot] = self.last[slot] = self.shared
+        return request, self.history[slot, len(request.prompt) + h - 1 : position + h].tolist()

@@ -28,7 +28,7 @@ class PrepackedLinear(nn.Module):
         weights = [each.weight.T if isinstance(each, Conv1D) else each.weight for each in layers]
         weight = torch.cat(weights) if len(layers) > 1 else weights[0].contiguous()
         self._bias = None if layers[0].bias is None else torch.cat([each.bias for each in layers])
-        self._width, depth = weight.shape
+        self._width, depth = len(weight), weight.shape[1]
         # oneDNN compiles anew for each number of rows, which only its use of AMX makes up for.
         if (
             is_native(weight)

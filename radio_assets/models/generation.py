@@ -49,18 +49,25 @@ class Writer:
         if not requests:
             return []
         sampler = Sampler(sampling, stop_tokens, watermark)
+        answers: dict[int, Answer] = {}
+        reported = -1
+
+        def report(underway: float = 0) -> None:
+            nonlocal reported
+            if (done := len(answers) + int(underway)) > reported:
+                progress(reported := done, len(requests))
+
+        report()
         if self._runner:
-            results = answer_continuously(self._runner, requests, sampler)
+            results = answer_continuously(self._runner, requests, sampler, report)
         else:
             results = answer_in_padded_batches(self._model, requests, sampler)
-        answers = {}
-        progress(0, len(requests))
         for request, tokens in results:
             if tokens[-1] == UNUSABLE:
                 raise not_numbers(self._model)
             finished = tokens[-1] in stop_tokens
             answers[request.index] = Answer(tokens[:-1] if finished else tokens, finished)
-            progress(len(answers), len(requests))
+            report()
         return [answers[index] for index in range(len(requests))]
 
     def _request(self, index: int, prompt: Sequence[int], sampling: Sampling) -> Request:

@@ -1,5 +1,8 @@
 """The small steps between a Llama layer's matrix products, each in one pass over memory."""
 
+# numba's stubs count an intrinsic's typing context among the caller's arguments.
+# mypy: disable-error-code="call-arg, var-annotated, arg-type"
+
 import numpy as np
 from numba import njit, prange
 

@@ -80,7 +80,8 @@ def context_limit(model: PreTrainedModel) -> int:
 
 
 def check_tokens(model: PreTrainedModel, tokens: Sequence[int]) -> None:
-    known = len(model.get_input_embeddings().weight)
+    embeddings: Any = model.get_input_embeddings()
+    known = len(embeddings.weight)
     for token in (min(tokens), max(tokens)):
         if not 0 <= token < known:
             raise ModelError(

@@ -3,6 +3,9 @@
 Rows must be at least `LANES` wide.
 """
 
+# numba's stubs count an intrinsic's typing context among the caller's arguments.
+# mypy: disable-error-code="call-arg, var-annotated, arg-type"
+
 from typing import Any
 
 import numpy as np

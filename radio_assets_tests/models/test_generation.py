@@ -133,6 +133,18 @@ def test_an_impossible_prompt_is_an_error(prompt, message):
         Writer(build("llama")).generate([[1], prompt], Sampling(), stop_tokens=[])
 
 
+def test_progress_moves_before_any_answer_ends():
+    calls = []
+    Writer(build("llama")).generate(
+        random_prompts([3] * 4),
+        Sampling(max_new_tokens=8),
+        stop_tokens=[],
+        watermark=(spy := Spy()),
+        progress=lambda done, total: calls.append((done, len(spy.seen))),
+    )
+    assert calls == [(0, 0), (1, 8), (2, 16), (3, 24), (4, 32)]
+
+
 def test_progress_counts_prompts(tiny_model):
     checkpoint, calls = Checkpoint(str(tiny_model)), []
     sampling = Sampling(max_new_tokens=3)
