@@ -98,8 +98,8 @@ def trainer(job: Job) -> Measure:
 def _stock_training(job: Job, examples: list[Example], folder: str) -> float:
     """The seconds that the steps took."""
     recipe, on_cpu = job.recipe, not torch.cuda.is_available()
-    # On a CPU, the backward pass of eager attention is the faster one in half precision.
-    base = job.load(attn_implementation="eager" if on_cpu else "sdpa")
+    # On a CPU, eager attention trains faster than SDPA on short examples, and slower on long ones.
+    base = job.load(attn_implementation="eager" if on_cpu and job.source != "long" else "sdpa")
     for layer in base.modules():
         if isinstance(layer, torch.nn.Dropout):
             layer.p = 0.0

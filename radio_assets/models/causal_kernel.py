@@ -67,7 +67,7 @@ def _scratch(rows: int) -> np.ndarray:
 
 
 @njit(cache=True)
-def _gather(source: np.ndarray, head: int, group: int, multiple: int) -> np.ndarray:
+def _gather(source: np.ndarray, head: Any, group: int, multiple: int) -> np.ndarray:
     """A float32 row for each token and each of a group of heads, then zeros up to `multiple`."""
     rows = _scratch(-(-len(source) * group // multiple) * multiple)
     for token in range(len(source)):
@@ -78,7 +78,7 @@ def _gather(source: np.ndarray, head: int, group: int, multiple: int) -> np.ndar
 
 
 @njit(cache=True)
-def _scatter(rows: np.ndarray, head: int, group: int, target: np.ndarray) -> None:
+def _scatter(rows: np.ndarray, head: Any, group: int, target: np.ndarray) -> None:
     for token in range(len(target)):
         for member in range(group):
             values = load(rows, token * group + member, 0)

@@ -1,6 +1,7 @@
 """Make glibc reuse large blocks, instead of having the kernel map and zero them at every step."""
 
 import ctypes
+import gc
 import mmap
 import platform
 from collections.abc import Iterator
@@ -14,22 +15,27 @@ _ARENA = 2**32
 
 @contextmanager
 def retained_heap() -> Iterator[None]:
-    """Freed memory stays with the process until the end of the block."""
-    if platform.libc_ver()[0] != "glibc":
+    """Freed memory stays with the process until the end of the block, and is then given back."""
+    libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+    if libc:
+        libc.mallopt(_MMAP_MAX, 0)
+        libc.mallopt(_TRIM_THRESHOLD, -1)
+        _grow_with_huge_pages(libc)
+    try:
         yield
-        return
-    libc = ctypes.CDLL(None)
+    finally:
+        # A model with replaced methods refers to itself, so only the collector frees it.
+        gc.collect()
+        if libc:
+            libc.mallopt(_MMAP_MAX, _DEFAULT_MMAP_MAX)
+            libc.mallopt(_TRIM_THRESHOLD, _USUAL_TRIM_THRESHOLD)
+            libc.malloc_trim(ctypes.c_size_t(0))
+
+
+def _grow_with_huge_pages(libc: ctypes.CDLL) -> None:
+    """The new part of the heap costs only address space until it is used."""
     libc.malloc.restype = ctypes.c_void_p
-    libc.mallopt(_MMAP_MAX, 0)
-    libc.mallopt(_TRIM_THRESHOLD, -1)
-    # Grow the heap and ask for huge pages there. It costs address space only, until it is used.
     if block := libc.malloc(ctypes.c_size_t(_ARENA)):
         page = ctypes.c_void_p(block - block % mmap.PAGESIZE)
         libc.madvise(page, ctypes.c_size_t(_ARENA), mmap.MADV_HUGEPAGE)
         libc.free(ctypes.c_void_p(block))
-    try:
-        yield
-    finally:
-        libc.mallopt(_MMAP_MAX, _DEFAULT_MMAP_MAX)
-        libc.mallopt(_TRIM_THRESHOLD, _USUAL_TRIM_THRESHOLD)
-        libc.malloc_trim(ctypes.c_size_t(0))

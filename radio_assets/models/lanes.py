@@ -12,9 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+# numba's own annotations would have callers pass the typing context too.
+intrinsic: Any = extending.intrinsic
 
 LANES = 64
 INT = ir.IntType(32)

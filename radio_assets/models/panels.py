@@ -13,9 +13,8 @@ from llvmlite import ir
 from numba import njit, prange, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
-from radio_assets.models.lanes import INT, LANES, bits, call, load, repeat, splat, store
+from radio_assets.models.lanes import INT, LANES, bits, call, intrinsic, load, repeat, splat, store
 
 ROWS = 6  # Six rows of sums fill 24 of the 32 vector registers.
 _DEPTH = 512  # Pairs of a panel that are used at a time, so that they stay in the cache.
@@ -100,7 +99,7 @@ def _multiply(
     depth = panels.shape[1]
     share = -(-len(out) // (ROWS * threads)) * ROWS
     for thread in prange(threads):
-        first = np.int64(thread) * share
+        first = int(np.int64(thread)) * share
         end = min(first + share, len(out))
         sums = np.empty((share, LANES), np.float32)
         for index in range(len(panels)):
