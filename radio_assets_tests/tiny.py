@@ -51,8 +51,8 @@ def sentences(count, seed, length=5):
 def save_tiny_study(folder, model, name="tiny", extra=""):
     """A 2 × 2 study whose strong cell is detected. `extra` goes into a file that extends it."""
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "prompts.txt").write_text("\n".join(sentences(96, seed=1)))
-    (folder / "probes.txt").write_text("\n".join(sentences(64, seed=2)))
+    (folder / "prompts.txt").write_text("\n".join(sentences(160, seed=1)))
+    (folder / "probes.txt").write_text("\n".join(sentences(96, seed=2)))
     (folder / "base.toml").write_text(
         f"""
         grid = {{ delta = [2, 6], h = [1, 2] }}
@@ -62,7 +62,7 @@ def save_tiny_study(folder, model, name="tiny", extra=""):
         student = {{ model = {json.dumps(str(model))}, template = "<user> {{prompt}} <assistant>" }}
         generation.max_new_tokens = 48
         probing.max_new_tokens = 48
-        training = {{ rank = 16, alpha = 32, epochs = 4, learning_rate = 0.01 }}
+        training = {{ rank = 16, alpha = 32, epochs = 5, learning_rate = 0.01 }}
         """
     )
     path = folder / f"{name}.toml"

@@ -91,5 +91,7 @@ def _print_summary(result: dict[str, Any], gamma: float) -> None:
     )
     if result["detected"]:
         print(f"These texts carry the key's mark (p < {_ALPHA:g}).")
+        if not prompts:
+            print("A model that repeats a marked prompt carries it too: give prompts if you can.")
     else:
         print(f"No evidence of the key's mark in {result['tokens']:,} tokens.")

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from radio_assets.cli import detect, keys, sql, studies, ui
-from radio_assets.cli.terminal import quiet_libraries, warn
+from radio_assets.cli.terminal import prepare_terminal, warn
 from radio_assets.errors import RadioError
 
 app = typer.Typer(
@@ -22,7 +22,7 @@ app.add_typer(keys.app, name="key")
 
 
 def main() -> None:
-    quiet_libraries()
+    prepare_terminal()
     try:
         app()
     except (RadioError, OSError) as error:

@@ -1,6 +1,7 @@
 """`radio ui`."""
 
 import os
+import signal
 import socket
 import sys
 from typing import Annotated
@@ -43,5 +44,9 @@ def ui(
     print(f"Radio's UI is starting at http://{_HOST}:{port}. Ctrl-C stops it.", flush=True)
     os.environ.update(DAGSTER_HOME=str(home), RADIO_DATA_DIR=str(folder.root))
     os.chdir(home)
+    # Started in the background, SIGINT is ignored, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     options = ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
-    os.execv(sys.executable, [sys.executable, "-m", "dagster", "dev", *options])
+    # Dagster's advice to use `dg dev` instead is not for Radio's users.
+    python = [sys.executable, "-W", "ignore:Function `dev_command`"]
+    os.execv(sys.executable, [*python, "-m", "dagster", "dev", *options])

@@ -50,9 +50,9 @@ def load_prompts(source: Source) -> Prompts:
         numbered = _openassistant_prompts(numbered)
     originals: dict[str, str] = {}
     for number, row in numbered:
-        cells = [cell_text(row, part, number, name).replace("\r\n", "\n").strip() for part in parts]
+        cells = [cell_text(row, part, number, name).strip() for part in parts]
         if cells[0]:
-            original = cell_text(row, answer, number, name).replace("\r\n", "\n").strip()
+            original = cell_text(row, answer, number, name).strip()
             originals.setdefault("\n\n".join(filter(None, cells)), original)
     if not originals:
         raise InputError(f'{name} has no prompts in its column "{column}".')

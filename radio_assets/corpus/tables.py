@@ -38,7 +38,7 @@ def read_rows(path: Path, landmarks: Collection[str], progress: Progress = silen
     try:
         with path.open("rb") as raw:
             unpacked: Any = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
-            with io.TextIOWrapper(unpacked, encoding="utf-8-sig", newline="") as file:
+            with io.TextIOWrapper(unpacked, encoding="utf-8-sig") as file:
                 if suffix == ".parquet":
                     yield from named(_parquet(path, progress), name)
                 elif suffix == ".json":
@@ -64,7 +64,7 @@ def _lines(file: IO[str], suffix: str, source: str, landmarks: Collection[str]) 
     if suffix in (".jsonl", ".ndjson"):
         return named(_json_lines(file, source), source)
     if suffix in (".txt", ".text", ".md"):
-        return ({PLAIN_COLUMN: line.rstrip("\r\n")} for line in file)
+        return ({PLAIN_COLUMN: line.rstrip("\n")} for line in file)
     raise InputError(
         f"Cannot tell the format of {source}. Name it .json, .jsonl, .csv, .tsv, .parquet or .txt."
     )
@@ -133,7 +133,9 @@ def _csv(file: IO[str], source: str, landmarks: Collection[str]) -> Iterator[Row
     csv.field_size_limit(2 * MAX_TEXT_CHARACTERS)
     head = list(islice(file, _HEADER_WITHIN_ROWS))
     lines_above, separator, header = _csv_header(head, source, landmarks)
-    reader = csv.reader(chain(head[lines_above:], file), delimiter=separator, strict=True)
+    spaced = f"{separator} " in head[lines_above - 1]
+    lines = chain(head[lines_above:], file)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells[len(header) :]):
@@ -156,7 +158,11 @@ def _csv_header(
     """
     usual = "\t" if ".tsv" in source.lower() else ","
     readings = [
-        (number, mark, next(csv.reader([line[:100_000]], delimiter=mark), []))
+        (
+            number,
+            mark,
+            next(csv.reader([line[:100_000]], delimiter=mark, skipinitialspace=True), []),
+        )
         for number, line in enumerate(head, 1)
         for mark in dict.fromkeys(usual + _SEPARATORS)
     ]

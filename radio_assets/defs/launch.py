@@ -14,7 +14,7 @@ from radio_assets.errors import RadioError
 from radio_assets.study.settings import Cell
 from radio_assets.workflows.plan import Plan, Step
 
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def launch(
@@ -38,7 +38,7 @@ def launch(
                 on_cell(cells.index(cell), len(cells))
             try:
                 repository.get_job(identifier(study.name, job)).execute_in_process(
-                    _QUIET,
+                    QUIET,
                     instance,
                     partition_key=cell.partition_key or None,
                     asset_selection=[dg.AssetKey([study.name, name]) for name in names],

@@ -68,5 +68,5 @@ def check_vocabulary(stored: StoredKey, tokenizer: PreTrainedTokenizerFast) -> N
     if stored.key.vocabulary not in (None, fingerprint(tokenizer)):
         raise KeyRingError(
             f'The key "{stored.name}" was made for the vocabulary of {stored.tokenizer}, '
-            f"and {tokenizer.name_or_path} has another."
+            f"and {tokenizer.name_or_path} has another. Use that tokenizer, or another key."
         )

@@ -33,6 +33,8 @@ SAVED_AS = {
     "plain.csv": as_csv(),
     "semicolons.csv": as_csv(delimiter=";"),
     "tabs.tsv": as_csv(delimiter="\t"),
+    "windows.csv": as_csv(lineterminator="\n").replace("\n", "\r\n"),
+    "spaced.csv": as_csv(quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "bom.CSV": "\ufeff" + as_csv(),
     "header.csv": as_csv(header=(" Prompt", "TEXT ")),
     "title.csv": as_csv(above=[("Answers, March", ""), ()]),

@@ -1,0 +1,74 @@
+"""One cell's stages as Dagster runs them: loading the model, storing and describing included."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import generation
+from benchmarks.harness import Case, Measure, Options, timed
+from benchmarks.workloads import SMALL, Workload
+from radio_assets.corpus.settings import Source
+from radio_assets.models.settings import Recipe, Sampling
+from radio_assets.store.folder import DataFolder
+from radio_assets.study.settings import Grid, Speaker, Student, Study
+from radio_assets.workflows.materialise import materialise
+from radio_assets.workflows.plan import Plan, Step
+
+
+def cases(options: Options) -> Iterator[Case]:
+    answers = Workload(options, SMALL, "Alpaca", 192, 128, best_peer_batch=64)
+    rows, precision = options.scaled(answers.count), options.precision
+    study = Study(
+        name="benchmark",
+        grid=Grid((generation.DELTA,), (generation.H,)),
+        prompts=Source(str(options.file("alpaca_9k.json")), limit=rows),
+        probes=Source(str(options.file("oasst1_en_prompts.jsonl")), limit=rows),
+        teacher=Speaker(SMALL, precision=precision),
+        student=Student(SMALL.removesuffix("-Instruct"), precision=precision),
+        generation=Sampling(max_new_tokens=answers.new_tokens),
+        training=Recipe(epochs=1),
+    )
+    peer = {"`generate` with its watermark": partial(generation.peer, answers, marked=True)}
+    with tempfile.TemporaryDirectory() as root:
+        stage = partial(radio, study, DataFolder(Path(root)))
+        first = "watermarked_datasets"
+        yield Case(f"Asset `{first}`", str(answers), partial(stage, first), peer)
+        for asset in ("lora_adapters", "completions", "reference_expectations"):
+            yield Case(f"Asset `{asset}`", f"SmolLM2-135M, {rows} rows", partial(stage, asset))
+
+
+def radio(study: Study, folder: DataFolder, asset: str) -> Measure:
+    import dagster as dg
+
+    # Imported beforehand, as they are for every stage of a run but its first.
+    import radio_assets.defs.metadata
+    import radio_assets.workflows.builders  # noqa: F401
+    from radio_assets.defs.assets import study_assets
+    from radio_assets.defs.instance import open_instance
+    from radio_assets.defs.launch import QUIET
+    from radio_assets.defs.resources import Store, Watcher
+
+    def supply(step: Step) -> None:
+        for each in step.inputs.values():
+            supply(each)
+            materialise(study, folder, each.stage.name, each.cell)
+
+    (cell,) = study.grid.cells
+    supply(Plan(study, folder).step(asset, cell))
+    with open_instance(folder) as instance:
+        _, seconds = timed(
+            lambda: dg.materialize(
+                study_assets(study),
+                QUIET,
+                instance,
+                {"store": Store(root=str(folder.root)), "watcher": Watcher()},
+                cell.partition_key,
+                selection=[dg.AssetKey([study.name, asset])],
+            )
+        )
+    made, _ = materialise(study, folder, asset, cell)
+    around = seconds - made.manifest.seconds
+    return Measure(
+        made.facts["tokens"], seconds, f"{around:.1f} s of {seconds:.0f} are orchestration"
+    )
