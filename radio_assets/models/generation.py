@@ -71,7 +71,7 @@ class Writer:
         return [answers[index] for index in range(len(requests))]
 
     def _request(self, index: int, prompt: Sequence[int], sampling: Sampling) -> Request:
-        limit = context_limit(self._model)
+        limit = context_limit(self._model.config)
         if not len(prompt):
             raise ModelError(f"Prompt {index + 1} has no tokens. Remove it, or give it a template.")
         if len(prompt) >= limit:

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, BitsAndBytesConfig, PreTrainedModel
+from transformers import AutoModelForCausalLM, BitsAndBytesConfig, PreTrainedConfig, PreTrainedModel
 
 from radio_assets.errors import ModelError
 from radio_assets.models.settings import Checkpoint, Precision
@@ -72,9 +72,9 @@ def load_model(
         raise ModelError(f"Cannot load the model {checkpoint.name}: {cause}") from error
 
 
-def context_limit(model: PreTrainedModel) -> int:
+def context_limit(config: PreTrainedConfig) -> int:
     """The most tokens that a prompt and its answer may have together."""
-    config = model.config.get_text_config()
+    config = config.get_text_config()
     limits = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
     return next((limit for limit in limits if limit and limit > 0), sys.maxsize)
 

@@ -69,7 +69,7 @@ class Reader:
     def _passages(
         self, contexts: Sequence[Sequence[int]], texts: Sequence[Sequence[int]]
     ) -> Iterator[_Passage]:
-        row, limit = 0, context_limit(self._model)
+        row, limit = 0, context_limit(self._model.config)
         for context, text in zip(contexts, texts, strict=True):
             tokens = [int(token) for token in (*context, *text)][:limit][:-1]
             within_text = np.arange(len(tokens)) + 1 - len(context)

@@ -73,7 +73,7 @@ def train(
 ) -> Training:
     """Write `adapter_config.json` and `adapter_model.safetensors` into the existing `folder`."""
     model = load_model(checkpoint, quantized=recipe.method == "qlora")
-    limit = min(recipe.max_length, context_limit(model))
+    limit = min(recipe.max_length, context_limit(model.config))
     usable, truncated = _cut(examples, limit)
     check_tokens(model, [token for each in usable for token in (*each.prompt, *each.answer)])
     lengths = [len(example.prompt) + len(example.answer) for example in usable]

@@ -175,7 +175,7 @@ def _answer(
 ) -> tuple[pl.DataFrame, Facts]:
     """Put prompts to a model and store its answers."""
     voice, offered = voice_of(speaker), rows_of(asked)["prompt"].to_list()
-    limit = context_limit(voice)
+    limit = context_limit(voice.config)
     encoded = zip(offered, voice.encode(offered), strict=True)
     prompts = {prompt: tokens for prompt, tokens in encoded if len(tokens) < limit}
     if not prompts:

@@ -15,7 +15,7 @@ def preflight(plan: Plan) -> None:
         (teacher, "generation", study.generation),
         (student, "probing", study.probing),
     ):
-        limit = context_limit(voice)
+        limit = context_limit(voice.config)
         require(
             len(voice.encode(["?"])[0]) + sampling.max_new_tokens <= limit,
             f"{section}.max_new_tokens is {sampling.max_new_tokens}, which leaves no room for a "
