@@ -38,16 +38,19 @@ class Watcher:
 
     @contextmanager
     def watch(self, context: dg.AssetExecutionContext, label: str) -> Iterator[Progress]:
-        started = logged = time.monotonic()
+        # The pace is taken from the first unit done, since loading and compiling come before it.
+        started, first, logged = 0.0, 0, 0.0
 
         def progress(done: int, total: int) -> None:
-            nonlocal started, logged
+            nonlocal started, first, logged
             moment = time.monotonic()
-            if not done:
-                started = moment
-            elif moment - logged >= _SECONDS_BETWEEN_LOGS:
-                left = timedelta(seconds=round((moment - started) * (total - done) / done))
-                self.say(context, f"{label}: {done / total:.0%} done, {left} left")
+            if not first:
+                started, first, logged = moment, done, moment
+            elif done > first and moment - logged >= _SECONDS_BETWEEN_LOGS:
+                left = round((moment - started) * (total - done) / (done - first))
+                self.say(
+                    context, f"{label}: {done / total:.0%} done, {timedelta(seconds=left)} left"
+                )
                 logged = moment
 
         yield progress
