@@ -9,7 +9,7 @@ from typing import get_args
 
 import psutil
 
-from benchmarks.harness import HEADER, Options, Skipped, skipped_row, table_rows
+from benchmarks.harness import HEADER, Measure, Options, Skipped, skipped_row, table_rows
 from radio_assets.models.settings import Precision
 
 
@@ -36,12 +36,13 @@ def main() -> None:
     if unknown := set(names) - set(benchmarks):
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
 
+    peers: dict[str, Measure | Skipped] = {}
     print(HEADER, flush=True)
     for name in names or benchmarks:
         try:
             for case in benchmarks[name](options):
                 if only in f"{case.work} {case.setting}":
-                    for row in table_rows(case, options):
+                    for row in table_rows(case, options, peers):
                         print(row, flush=True)
         except Skipped as reason:
             print(skipped_row(name, "", reason), flush=True)

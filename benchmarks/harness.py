@@ -78,8 +78,8 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     return result, time.perf_counter() - start
 
 
-def table_rows(case: Case, options: Options) -> Iterator[str]:
-    """One Markdown row for each peer."""
+def table_rows(case: Case, options: Options, peers: dict[str, Measure | Skipped]) -> Iterator[str]:
+    """One Markdown row for each peer. `peers` keeps their results, since cases share some."""
     ours = _in_own_process(case.radio, options)
     if isinstance(ours, Skipped):
         yield skipped_row(case.work, case.setting, ours)
@@ -88,7 +88,7 @@ def table_rows(case: Case, options: Options) -> Iterator[str]:
     if not case.peers:
         yield _row(*start, "", "", "", "", ours.note)
     for name, peer in case.peers.items():
-        theirs = _in_own_process(peer, options)
+        theirs = peers[repr(peer)] = peers.get(repr(peer)) or _in_own_process(peer, options)
         if isinstance(theirs, Skipped):
             yield _row(*start, name, "", "", "", f"skipped: {theirs}")
         else:

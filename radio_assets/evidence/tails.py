@@ -61,7 +61,8 @@ def _inverted_tail(values: np.ndarray, counts: np.ndarray, observed: float, rate
     tilted = special.expit(special.logit(rate) + tilt * values)
     variances = counts * values**2 * tilted * (1 - tilted)
     spread = max(np.sqrt(variances.sum()), 1 / tilt)
-    blur = spread / _SHARPNESS
+    # Few distinct weights make a lumpy law, which needs a finer blur and can afford one.
+    blur = spread / _SHARPNESS / (8 if len(values) <= 8 else 1)
     step = 2 * np.pi / (_PERIOD * spread)
     frequencies = np.arange(0, 9 / blur, step)
 
