@@ -5,7 +5,7 @@ import os
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -67,7 +67,7 @@ class Case:
     work: str
     setting: str
     radio: Contender
-    peers: dict[str, Contender] = field(default_factory=dict)
+    peers: Mapping[str, Contender] = field(default_factory=dict)
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:

@@ -43,7 +43,10 @@ def sql(
     require(all("=" in each for each in settings or ()), "--set takes NAME=VALUE.")
     variables = dict(each.split("=", 1) for each in settings or ())
 
-    with open_results(DataFolder.default()) as database:
+    folder = DataFolder.default()
+    if not folder.root.joinpath("studies").exists():
+        warn(f"No study has run in {folder.root}. RADIO_DATA_DIR names another data folder.")
+    with open_results(folder) as database:
         if database.unavailable:
             warn(f"{database.unavailable}; answering from the files, without your own tables.")
         columns, rows = run_query(database.connection, query, variables)

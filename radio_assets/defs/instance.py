@@ -8,6 +8,14 @@ from filelock import Timeout
 from radio_assets.defs.resources import run_lock
 from radio_assets.store.folder import DataFolder
 
+# To capture output, Dagster takes over the standard streams, and no progress bar could show.
+_KEEP_THE_TERMINAL = {
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
+}
+
 
 def dagster_home(folder: DataFolder) -> Path:
     home = folder.private("dagster")
@@ -19,7 +27,7 @@ def dagster_home(folder: DataFolder) -> Path:
 def open_instance(folder: DataFolder) -> dg.DagsterInstance:
     # Two processes that create Dagster's SQLite tables at once can trip over each other.
     with folder.lock("dagster"):
-        instance = dg.DagsterInstance.from_config(str(dagster_home(folder)))
+        instance = dg.DagsterInstance.local_temp(str(dagster_home(folder)), _KEEP_THE_TERMINAL)
         fail_killed_runs(instance, folder)
     return instance
 

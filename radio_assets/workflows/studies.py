@@ -21,7 +21,7 @@ def find_study(reference: str, folder: DataFolder) -> tuple[Study, Path]:
     """By built-in name, by path, or by the name of a study that the data folder knows."""
     known = {path.stem: path for path in study_files(folder)}
     known |= {each.name: Path(each.file) for each in Ledger(folder).all() if each.file}
-    path = locate(str(known[reference]) if reference in known else reference)
+    path = locate(str((known | BUILT_IN).get(reference, reference)))
     study = load_study(path)
     owner = Ledger(folder).read(study.name).file
     if owner and Path(owner) != path and _still_named(Path(owner), study.name):

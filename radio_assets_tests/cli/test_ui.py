@@ -55,7 +55,7 @@ def page(study_file, folder):
         port = free.getsockname()[1]
     command = [Path(sys.executable).with_name("radio"), "ui", study_file, "--port", str(port)]
     # The browser and the server need the cores too, and a tiny model needs only one.
-    environment = {**os.environ, "OMP_NUM_THREADS": "1"}
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
     with subprocess.Popen(command, env=environment, start_new_session=True) as server:
         try:
             wait_until(lambda: listening(port), 90)
