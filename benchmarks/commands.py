@@ -32,8 +32,8 @@ def main() -> None:
         "Loading the definitions": [sys.executable, "-c", _LOAD],
         "`radio run`, already finished": [_RADIO, "run", options.study],
     }.items():
-        _, seconds, peaks = zip(*(_run(command) for _ in range(3)), strict=True)
-        print(f"| {label} | {statistics.median(seconds):.2f} | {max(peaks):.1f} |", flush=True)
+        seconds = statistics.median(_run(command)[1] for _ in range(3))
+        print(f"| {label} | {seconds:.2f} | |", flush=True)
 
     with tempfile.TemporaryDirectory() as folder:
         for copies in options.copies if options.data else ():

@@ -24,7 +24,7 @@ def cases(options: Options) -> list[Case]:
         Workload(options, LARGER, "Alpaca", 64, 64, best_peer_batch=64),
         Workload(options, GPT2, "Alpaca", 96, 64, best_peer_batch=48),
     ]
-    probes = Workload(options, SMALL, "OpenAssistant", 96, 128, best_peer_batch=48)
+    probes = Workload(options, SMALL, "OpenAssistant", 96, 96, best_peer_batch=48)
     return [
         *(
             Case(

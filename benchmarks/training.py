@@ -65,12 +65,11 @@ class Job:
 
 def cases(options: Options) -> Iterator[Case]:
     for job in (
-        Job(options, "lora", SMALL, "Alpaca", 24, 64),
-        Job(options, "qlora", SMALL, "Alpaca", 8, 24),
+        Job(options, "lora", SMALL, "Alpaca", 16, 32),
+        Job(options, "qlora", SMALL, "Alpaca", 6, 16),
         Job(options, "lora", SMALL, "long", 2, 4),
         Job(options, "lora", LARGER, "Alpaca", 3, 8),
-        Job(options, "lora", GPT2, "Alpaca", 8, 24),
-        Job(options, "qlora", GPT2, "Alpaca", 4, 8),
+        Job(options, "lora", GPT2, "Alpaca", 8, 16),
     ):
         work = "LoRA" if job.method == "lora" else "QLoRA"
         yield Case(work, str(job), partial(radio, job), {"Trainer + peft": partial(trainer, job)})
