@@ -17,7 +17,7 @@ from radio_assets.workflows.plan import Plan, Step
 
 
 def cases(options: Options) -> Iterator[Case]:
-    answers = Workload(options, SMALL, "Alpaca", 192, 128, best_peer_batch=64)
+    answers = Workload(options, SMALL, "Alpaca", 192, 128, best_peer_batch=96)
     rows, precision = options.scaled(answers.count), options.precision
     study = Study(
         name="benchmark",

@@ -19,12 +19,12 @@ GAMMA, DELTA, H, RANK = 0.25, 4.0, 1, 64
 
 def cases(options: Options) -> list[Case]:
     marked = [
-        Workload(options, SMALL, "Alpaca", 192, 128, best_peer_batch=64),
+        Workload(options, SMALL, "Alpaca", 192, 128, best_peer_batch=96),
         Workload(options, SMALL, "long", 32, 64, best_peer_batch=32),
-        Workload(options, LARGER, "Alpaca", 64, 64, best_peer_batch=64),
+        Workload(options, LARGER, "Alpaca", 64, 64, best_peer_batch=32),
         Workload(options, GPT2, "Alpaca", 96, 64, best_peer_batch=48),
     ]
-    probes = Workload(options, SMALL, "OpenAssistant", 96, 96, best_peer_batch=48)
+    probes = Workload(options, SMALL, "OpenAssistant", 96, 96, best_peer_batch=24)
     return [
         *(
             Case(

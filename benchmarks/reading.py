@@ -10,7 +10,7 @@ TOP_K = 32
 
 def cases(options: Options) -> list[Case]:
     workloads = [
-        Workload(options, SMALL, "Alpaca", 192, 128, best_peer_batch=4),
+        Workload(options, SMALL, "Alpaca", 192, 128, best_peer_batch=8),
         Workload(options, GPT2, "Alpaca", 128, 128, best_peer_batch=4),
     ]
     return [

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit, prange
 
+from radio_assets.models.causal_kernel import attend_rows, gather, scatter, scratch
 from radio_assets.models.lanes import (
     LANES,
     exp,
@@ -134,3 +135,26 @@ def attend(job: Job, out: np.ndarray, workers: int) -> None:
     # Tokens come sorted by length, so workers take them in turn and not in runs.
     for worker in prange(workers):
         _attend_in_turn(job, out, np.intp(worker), workers)
+
+
+@njit(cache=True, parallel=True)
+def attend_in_blocks(job: Job, bounds: np.ndarray, out: np.ndarray) -> None:
+    """The same for runs of tokens, run i from `bounds[i]`, with heads of `LANES` and no window.
+
+    Many queries share each load of a key, which pays once runs are long.
+    """
+    for token in prange(len(out)):
+        _remember(job, np.intp(token))
+    runs, group = len(bounds) - 1, out.shape[1] // LANES // len(job.keys)
+    for task in prange(len(job.keys) * runs):
+        head, run = divmod(np.int64(task), runs)
+        start, end = bounds[run], bounds[run + 1]
+        length = job.positions[end - 1] + 1
+        k, v = scratch(-(-length // 4) * 4), scratch(-(-length // 4) * 4)
+        for position in range(length):
+            at = _cell(position, job.starts[start], job.shared) * LANES
+            store(k, position, 0, load(job.keys, head, at))
+            store(v, position, 0, load(job.values, head, at))
+        q = gather(job.qkv[start:end], head, group, LANES)
+        attend_rows(q, k, v, job.positions[start], group, job.scale)
+        scatter(q, head, group, out[start:end])

@@ -59,7 +59,7 @@ def _product(left: np.ndarray, right: np.ndarray, out: np.ndarray, keep: float) 
 
 
 @njit(cache=True)
-def _scratch(rows: int) -> np.ndarray:
+def scratch(rows: int) -> np.ndarray:
     """Zeros, aligned to a cache line: vector loads that straddle two lines cost double."""
     memory = np.zeros(rows * LANES + 16, np.float32)
     skip = -np.int64(memory.ctypes.data) % 64 // 4
@@ -67,9 +67,9 @@ def _scratch(rows: int) -> np.ndarray:
 
 
 @njit(cache=True)
-def _gather(source: np.ndarray, head: Any, group: int, multiple: int) -> np.ndarray:
+def gather(source: np.ndarray, head: Any, group: int, multiple: int) -> np.ndarray:
     """A float32 row for each token and each of a group of heads, then zeros up to `multiple`."""
-    rows = _scratch(-(-len(source) * group // multiple) * multiple)
+    rows = scratch(-(-len(source) * group // multiple) * multiple)
     for token in range(len(source)):
         for member in range(group):
             values = load(source, token, (head * group + member) * LANES)
@@ -78,7 +78,7 @@ def _gather(source: np.ndarray, head: Any, group: int, multiple: int) -> np.ndar
 
 
 @njit(cache=True)
-def _scatter(rows: np.ndarray, head: Any, group: int, target: np.ndarray) -> None:
+def scatter(rows: np.ndarray, head: Any, group: int, target: np.ndarray) -> None:
     for token in range(len(target)):
         for member in range(group):
             values = load(rows, token * group + member, 0)
@@ -127,21 +127,28 @@ def _softmax_back(weights: np.ndarray, slopes: np.ndarray, scale: float) -> None
         store(slopes, key, 0, load(weights, key, 0) * (load(slopes, key, 0) - mean) * splat(scale))
 
 
+@njit(cache=True)
+def attend_rows(q: Any, k: Any, v: Any, earlier: int, group: int, scale: float) -> None:
+    """Replace each row of `q` by its result. `earlier` keys come before the first query's own."""
+    weights, spare = scratch(len(k)), scratch(LANES)
+    for first in range(0, len(q), LANES):
+        block, row = q[first : first + LANES], earlier * group + first
+        seen = _visible(row, group, len(k))
+        _dots(k[:seen], block, spare, weights)
+        _softmax(weights[:seen], row, group, scale)
+        _product(weights[:seen].T, v, block, 0.0)
+
+
 @njit(cache=True, parallel=True)
 def _attend(query: Any, key: Any, value: Any, bounds: Any, scale: float, out: Any) -> None:
     heads, group = key.shape[1] // LANES, query.shape[1] // key.shape[1]
     for task in prange(heads * (len(bounds) - 1)):
         head, example = divmod(np.int64(task), len(bounds) - 1)
         start, end = bounds[example], bounds[example + 1]
-        q = _gather(query[start:end], head, group, LANES)
-        k, v = _gather(key[start:end], head, 1, 4), _gather(value[start:end], head, 1, 4)
-        weights, spare = _scratch(len(k)), _scratch(LANES)
-        for first in range(0, len(q), LANES):
-            block, seen = q[first : first + LANES], _visible(first, group, len(k))
-            _dots(k[:seen], block, spare, weights)
-            _softmax(weights[:seen], first, group, scale)
-            _product(weights[:seen].T, v, block, 0.0)
-        _scatter(q, head, group, out[start:end])
+        q = gather(query[start:end], head, group, LANES)
+        k, v = gather(key[start:end], head, 1, 4), gather(value[start:end], head, 1, 4)
+        attend_rows(q, k, v, 0, group, scale)
+        scatter(q, head, group, out[start:end])
 
 
 @njit(cache=True, parallel=True)
@@ -152,11 +159,11 @@ def _attend_back(
     for task in prange(heads * (len(bounds) - 1)):
         head, example = divmod(np.int64(task), len(bounds) - 1)
         start, end = bounds[example], bounds[example + 1]
-        q = _gather(query[start:end], head, group, LANES)
-        out_grad = _gather(out[start:end], head, group, LANES)
-        k, v = _gather(key[start:end], head, 1, 4), _gather(value[start:end], head, 1, 4)
-        k_grad, v_grad = _scratch(len(k)), _scratch(len(k))
-        weights, slopes, spare = _scratch(len(k)), _scratch(len(k)), _scratch(LANES)
+        q = gather(query[start:end], head, group, LANES)
+        out_grad = gather(out[start:end], head, group, LANES)
+        k, v = gather(key[start:end], head, 1, 4), gather(value[start:end], head, 1, 4)
+        k_grad, v_grad = scratch(len(k)), scratch(len(k))
+        weights, slopes, spare = scratch(len(k)), scratch(len(k)), scratch(LANES)
         for first in range(0, len(q), LANES):
             block, block_grad = q[first : first + LANES], out_grad[first : first + LANES]
             seen = _visible(first, group, len(k))
@@ -167,6 +174,6 @@ def _attend_back(
             _product(weights[:seen], block_grad, v_grad, 1.0)
             _product(slopes[:seen], block, k_grad, 1.0)
             _product(slopes[:seen].T, k, block, 0.0)
-        _scatter(q, head, group, dq[start:end])
-        _scatter(k_grad, head, 1, dk[start:end])
-        _scatter(v_grad, head, 1, dv[start:end])
+        scatter(q, head, group, dq[start:end])
+        scatter(k_grad, head, 1, dk[start:end])
+        scatter(v_grad, head, 1, dv[start:end])

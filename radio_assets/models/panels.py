@@ -18,6 +18,8 @@ from radio_assets.models.lanes import INT, LANES, bits, call, intrinsic, load, r
 
 ROWS = 6  # Six rows of sums fill 24 of the 32 vector registers.
 _DEPTH = 512  # Pairs of a panel that are used at a time, so that they stay in the cache.
+_FEW_ROWS = 32
+_WORDS_A_LINE = 16
 _NOTHING = np.empty((0, 0), np.uint32), np.empty((0, 0, LANES), np.uint32)
 
 
@@ -97,25 +99,29 @@ def _multiply(
 ) -> None:
     """bfloat16 results replace `out`, and float32 results are added to it."""
     depth = panels.shape[1]
-    share = -(-len(out) // (ROWS * threads)) * ROWS
+    # Few rows wait for the weights, so threads divide those. Many rows divide more evenly.
+    bands = 1 if len(out) <= _FEW_ROWS * threads else threads
+    share, strips = -(-len(out) // (ROWS * bands)) * ROWS, threads // bands
+    stride = min(_WORDS_A_LINE, -(-LANES * ROWS // max(share, 1)))
     for thread in prange(threads):
-        first = int(np.int64(thread)) * share
+        strip, band = divmod(int(np.int64(thread)), bands)
+        first = band * share
         end = min(first + share, len(out))
         sums = np.empty((share, LANES), np.float32)
-        for index in range(len(panels)):
+        for index in range(len(panels) * strip // strips, len(panels) * (strip + 1) // strips):
             for start in range(0, depth, _DEPTH):
                 count = min(_DEPTH, depth - start)
                 for row in range(first, end, ROWS):
                     # One tile's sums stay in the first-level cache unless they must wait.
                     at = row - first if depth > _DEPTH else 0
-                    # Weights come from main memory, so each tile fetches a 64th of the next lot.
-                    ahead = count * (LANES + (row - first) // ROWS % LANES)
-                    _tile(x, row, panels, index, start, count, ahead, sums, at, start > 0)
+                    # Weights come from main memory, so each tile fetches its part of the next lot.
+                    ahead = count * (LANES + (row - first) // ROWS * stride % LANES)
+                    _tile(x, row, panels, index, start, count, ahead, stride, sums, at, start > 0)
                     if start + count < depth:
                         continue
                     if len(more):
                         rank = more_panels.shape[1]
-                        _tile(more, row, more_panels, index, 0, rank, 0, sums, at, True)
+                        _tile(more, row, more_panels, index, 0, rank, 0, 1, sums, at, True)
                     for i in range(min(ROWS, end - row)):
                         result = load(sums, at + i, 0) * splat(scale)
                         if out.itemsize == 4:
@@ -143,24 +149,26 @@ def _tile(
     start: Any,
     count: Any,
     ahead: Any,
+    stride: Any,
     sums: Any,
     at: Any,
     add: Any,
 ) -> Any:
     """Six rows of `x` times `count` pairs of one panel, written or added to `sums` from row `at`.
 
-    Rows past the end of `x` repeat its last. Words `ahead` of the panel are prefetched.
+    Rows past the end of `x` repeat its last. Each pair prefetches `stride` more words,
+    starting `ahead` of the panel.
     """
     whole = types.intp
-    kinds = (x, whole, panels, whole, whole, whole, whole, sums, whole, types.boolean)
+    kinds = (x, whole, panels, whole, whole, whole, whole, whole, sums, whole, types.boolean)
     return types.none(*kinds), _emit_tile
 
 
 def _emit_tile(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    _, row, _, index, start, count, ahead, _, at, add = args
+    _, row, _, index, start, count, ahead, stride, _, at, add = args
     x, panels, sums = (
         (context.make_array(signature.args[i])(context, builder, args[i]), signature.args[i])
-        for i in (0, 2, 7)
+        for i in (0, 2, 8)
     )
 
     def address(array: Any, *place: Any) -> Any:
@@ -183,7 +191,7 @@ def _emit_tile(context: Any, builder: Any, signature: Any, args: Any) -> None:
             builder.store(builder.load(home, align=4), held[place])
 
     with cgutils.for_range(builder, count) as loop:
-        coming = builder.gep(panel, [builder.add(ahead, loop.index)])
+        coming = builder.gep(panel, [builder.add(ahead, builder.mul(loop.index, stride))])
         call(builder, "llvm.prefetch.p0", ir.VoidType(), coming, INT(0), INT(2), INT(1))
         line = builder.gep(panel, [builder.mul(loop.index, _INDEX(LANES))])
         rights = {j: builder.load(vector(line, j, _PAIRS), align=4) for j in parts}

@@ -14,7 +14,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from radio_assets.models.arrays import as_rows
-from radio_assets.models.attention_kernels import Job, attend
+from radio_assets.models.attention_kernels import Job, attend, attend_in_blocks
+from radio_assets.models.lanes import LANES
 
 Attend = Callable[[int, torch.Tensor, float, int | None], torch.Tensor]
 """From layer, `qkv [tokens, heads, size]`, scale and sliding window to `[tokens, heads, size]`."""
@@ -73,6 +74,8 @@ class RaggedSlots:
     ) -> Attend:
         starts, places = self._starts[slots.numpy()].repeat(counts or 1), positions.numpy()
         shape, size, shared = self._shape, self._shape.head_size, self._shared
+        bounds = np.cumsum([0, *(counts or ())])
+        in_blocks = bool(counts) and size == LANES
 
         def run(layer: int, qkv: torch.Tensor, scale: float, window: int | None) -> torch.Tensor:
             out = qkv.new_empty(len(qkv), shape.query_heads * size)
@@ -81,7 +84,10 @@ class RaggedSlots:
             job = Job(
                 rows, keys, values, starts, places, shared, size, scale, window or sys.maxsize
             )
-            attend(job, as_rows(out), torch.get_num_threads())
+            if in_blocks and not window:
+                attend_in_blocks(job, bounds, as_rows(out))
+            else:
+                attend(job, as_rows(out), torch.get_num_threads())
             return out.view(len(qkv), -1, size)
 
         return run

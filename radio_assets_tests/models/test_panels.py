@@ -13,7 +13,7 @@ def whole_numbers(*shape):
     return torch.randint(-4, 5, shape, generator=torch.Generator().manual_seed(sum(shape))).float()
 
 
-@pytest.mark.parametrize("rows", [1, 6, 7, 25])
+@pytest.mark.parametrize("rows", [1, 6, 7, 25, 301])
 @pytest.mark.parametrize(("depth", "width"), [(2, 64), (64, 75), (2100, 128)])
 def test_products_are_exact_and_rounded_once(rows, depth, width):
     x, weight = whole_numbers(rows, depth), whole_numbers(depth, width)
