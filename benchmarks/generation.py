@@ -25,26 +25,22 @@ def cases(options: Options) -> list[Case]:
         Workload(options, GPT2, "Alpaca", 96, 64, best_peer_batch=48),
     ]
     probes = Workload(options, SMALL, "OpenAssistant", 96, 96, best_peer_batch=24)
-    return [
-        *(
-            Case(
-                "Watermarked generation",
-                str(workload),
-                partial(radio, workload, marked=True),
-                {"`generate` with its watermark": partial(peer, workload, marked=True)},
-            )
-            for workload in marked
-        ),
-        Case(
-            "Probing a student",
-            f"{probes}, rank {RANK}",
-            partial(radio, probes, adapted=True),
-            {
-                "`generate` with the peft adapter": partial(peer, probes, adapted=True),
-                "`generate`, adapter merged": partial(peer, probes, adapted=True, merged=True),
-            },
-        ),
-    ]
+    return [*map(marking, marked), probing(probes)]
+
+
+def marking(workload: Workload) -> Case:
+    peers = {"`generate` with its watermark": partial(peer, workload, marked=True)}
+    ours = partial(radio, workload, marked=True)
+    return Case("Watermarked generation", str(workload), ours, peers)
+
+
+def probing(workload: Workload) -> Case:
+    peers = {
+        "`generate` with the peft adapter": partial(peer, workload, adapted=True),
+        "`generate`, adapter merged": partial(peer, workload, adapted=True, merged=True),
+    }
+    ours = partial(radio, workload, adapted=True)
+    return Case("Probing a student", f"{workload}, rank {RANK}", ours, peers)
 
 
 def radio(workload: Workload, marked: bool = False, adapted: bool = False) -> Measure:

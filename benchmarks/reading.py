@@ -10,18 +10,15 @@ TOP_K = 32
 
 def cases(options: Options) -> list[Case]:
     workloads = [
-        Workload(options, SMALL, "Alpaca", 192, 128, best_peer_batch=8),
+        Workload(options, SMALL, "Alpaca", 192, 128, best_peer_batch=4),
         Workload(options, GPT2, "Alpaca", 128, 128, best_peer_batch=4),
     ]
-    return [
-        Case(
-            "Reference expectations",
-            str(workload),
-            partial(radio, workload),
-            {"batched forward pass": partial(peer, workload)},
-        )
-        for workload in workloads
-    ]
+    return list(map(case, workloads))
+
+
+def case(workload: Workload) -> Case:
+    peers = {"batched forward pass": partial(peer, workload)}
+    return Case("Reference expectations", str(workload), partial(radio, workload), peers)
 
 
 def radio(workload: Workload) -> Measure:

@@ -38,7 +38,7 @@ class Job:
 
     def __str__(self) -> str:
         steps = f"{self.options.scaled(self.steps)} steps of {self.recipe.batch_size}"
-        return f"{self.model.split('/')[1]}, {self.source} prompts, {steps}"
+        return f"{Path(self.model).name}, {self.source} prompts, {steps}"
 
     @property
     def recipe(self) -> Recipe:
@@ -71,8 +71,12 @@ def cases(options: Options) -> Iterator[Case]:
         Job(options, "lora", LARGER, "Alpaca", 3, 8),
         Job(options, "lora", GPT2, "Alpaca", 8, 16),
     ):
-        work = "LoRA" if job.method == "lora" else "QLoRA"
-        yield Case(work, str(job), partial(radio, job), {"Trainer + peft": partial(trainer, job)})
+        yield case(job)
+
+
+def case(job: Job) -> Case:
+    work = "LoRA" if job.method == "lora" else "QLoRA"
+    return Case(work, str(job), partial(radio, job), {"Trainer + peft": partial(trainer, job)})
 
 
 def radio(job: Job) -> Measure:

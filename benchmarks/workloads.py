@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from benchmarks.harness import Options
@@ -26,7 +27,7 @@ class Workload:
 
     def __str__(self) -> str:
         prompts = f"{self.options.scaled(self.count)} {self.source} prompts"
-        return f"{self.model.split('/')[1]}, {prompts}, up to {self.new_tokens} tokens"
+        return f"{Path(self.model).name}, {prompts}, up to {self.new_tokens} tokens"
 
     @property
     def checkpoint(self) -> Checkpoint:
