@@ -7,13 +7,14 @@ from pathlib import Path
 
 from benchmarks import generation
 from benchmarks.harness import Case, Measure, Options, timed
+from benchmarks.stages import bring_up
 from benchmarks.workloads import SMALL, Workload
 from radio_assets.corpus.settings import Source
 from radio_assets.models.settings import Recipe, Sampling
 from radio_assets.store.folder import DataFolder
 from radio_assets.study.settings import Grid, Speaker, Student, Study
+from radio_assets.workflows.graph import STAGES
 from radio_assets.workflows.materialise import materialise
-from radio_assets.workflows.plan import Plan, Step
 
 
 def cases(options: Options) -> Iterator[Case]:
@@ -49,13 +50,9 @@ def radio(study: Study, folder: DataFolder, asset: str) -> Measure:
     from radio_assets.defs.launch import QUIET
     from radio_assets.defs.resources import Store, Watcher
 
-    def supply(step: Step) -> None:
-        for each in step.inputs.values():
-            supply(each)
-            materialise(study, folder, each.stage.name, each.cell)
-
     (cell,) = study.grid.cells
-    supply(Plan(study, folder).step(asset, cell))
+    for name in STAGES[asset].inputs.values():
+        bring_up(study, folder, name, cell)
     with open_instance(folder) as instance:
         _, seconds = timed(
             lambda: dg.materialize(

@@ -11,14 +11,14 @@ CHAT = (
 )
 
 
-def save_tiny_model(folder, seed=0):
+def save_tiny_model(folder, seed=0, words=WORDS):
     import torch
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
     # Whole words, so that decoding and tokenizing again gives the same tokens.
     special = ["<unk>", "<eos>", "<user>", "<assistant>"]
-    vocabulary = {word: index for index, word in enumerate(special + WORDS)}
+    vocabulary = {word: index for index, word in enumerate(special + words)}
     backend = Tokenizer(models.WordLevel(vocabulary, unk_token="<unk>"))
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer = PreTrainedTokenizerFast(
@@ -62,6 +62,7 @@ def save_tiny_study(folder, model, name="tiny", extra=""):
         student = {{ model = {json.dumps(str(model))}, template = "<user> {{prompt}} <assistant>" }}
         generation.max_new_tokens = 48
         probing.max_new_tokens = 48
+        detection.read_tokens = 1000
         training = {{ rank = 16, alpha = 32, epochs = 5, learning_rate = 0.01 }}
         """
     )

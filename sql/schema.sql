@@ -36,6 +36,27 @@ CREATE TABLE IF NOT EXISTS files.places (
     alpha DOUBLE
 );
 
+CREATE TABLE IF NOT EXISTS files.verdicts (
+    study VARCHAR NOT NULL,
+    asset VARCHAR NOT NULL,
+    address VARCHAR NOT NULL,
+    delta DOUBLE,
+    test VARCHAR NOT NULL,
+    detected BOOLEAN,
+    holm_log10_p DOUBLE,
+    too_small BOOLEAN,
+    effect DOUBLE,
+    effect_low DOUBLE,
+    effect_high DOUBLE,
+    stop_tokens BIGINT,
+    stop_log10_p DOUBLE,
+    decoy_keys INTEGER,
+    decoy_pairs BIGINT,
+    decoy_alarms INTEGER,
+    decoy_lowest_log10_p DOUBLE,
+    decoy_sound BOOLEAN
+);
+
 CREATE TABLE IF NOT EXISTS watermark_keys (
     key_id VARCHAR NOT NULL,
     name VARCHAR,
@@ -52,11 +73,12 @@ SELECT
     p.study,
     p.asset,
     CASE
-        WHEN p.delta IS NOT NULL THEN 'marked'
         WHEN starts_with(p.asset, 'control') THEN 'control'
+        WHEN p.delta IS NOT NULL THEN 'marked'
         ELSE 'reference'
     END AS role,
-    coalesce(p.delta, 0) AS delta,
+    CASE WHEN role = 'marked' THEN p.delta ELSE 0 END AS delta,
+    p.delta AS cell_delta,
     p.h,
     p.primary_test,
     p.alpha,
@@ -121,7 +143,9 @@ FROM files.placed
 WHERE kind = 'completions';
 
 CREATE OR REPLACE VIEW detection_scores AS
-SELECT p.study, p.role, p.delta, p.h, c.test, c.tokens, c.scored, c.score, c.log10_p, p.key_id
+SELECT
+    p.study, p.role, p.delta, p.h, c.test, c.tokens, c.scored, c.score, c.log10_p, p.key_id,
+    p.cell_delta
 FROM files.placed AS p
 JOIN files.curves AS c USING (fingerprint);
 
@@ -130,10 +154,15 @@ SELECT
     p.study, p.role, p.delta, p.h, c.test, c.tokens, c.scored, c.score, c.log10_p, p.key_id,
     c.test = p.primary_test AS is_primary,
     p.alpha,
-    CASE WHEN c.log10_p < log10(p.alpha) THEN 'detected' ELSE 'no evidence' END AS verdict,
-    fingerprint AS scores
+    CASE WHEN v.detected THEN 'detected' ELSE 'no evidence' END AS verdict,
+    fingerprint AS scores,
+    p.cell_delta,
+    v.* EXCLUDE (study, asset, address, delta, test, detected)
 FROM files.placed AS p
 JOIN files.curves AS c USING (fingerprint)
+JOIN files.verdicts AS v
+    ON (v.study, v.asset, v.address, v.test) = (p.study, p.asset, p.address, c.test)
+    AND v.delta IS NOT DISTINCT FROM p.cell_delta
 WHERE c.is_last;
 
 -- Every p-value ever computed, also under settings that a study has since left.
@@ -156,6 +185,7 @@ SELECT
     probes.facts ->> '$.source' AS probes_source,
     s.inputs ->> '$.expectations.fingerprint' AS expectations,
     s.inputs ->> '$.unmarked.fingerprint' AS unmarked_answers,
+    s.inputs,
     s.settings ->> '$.teacher.model' AS teacher,
     s.settings ->> '$.teacher.revision' AS teacher_revision,
     a.settings ->> '$.student.model' AS student,
@@ -182,14 +212,14 @@ JOIN detection_history AS past USING (scores, test);
 -- A curve can dip by chance, so this counts from the point after which it stays under p.
 CREATE OR REPLACE MACRO tokens_to_reach(p) AS TABLE
 SELECT
-    study, role, delta, h, test,
+    study, role, delta, h, test, cell_delta,
     max(tokens) AS tokens_read,
     min(tokens) FILTER (WHERE tokens > last_above) AS tokens_needed
 FROM (
     SELECT
         *,
         max(CASE WHEN log10_p >= log10(p) THEN tokens ELSE -1 END)
-            OVER (PARTITION BY study, role, delta, h, test) AS last_above
+            OVER (PARTITION BY study, role, delta, h, test, cell_delta) AS last_above
     FROM detection_scores
 )
-GROUP BY study, role, delta, h, test;
+GROUP BY study, role, delta, h, test, cell_delta;

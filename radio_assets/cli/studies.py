@@ -73,6 +73,8 @@ def status(study: StudyArgument) -> None:
     rows = []
     for label, asset, cell in places:
         step = plan.step(asset, cell)
+        if step.artifact and cell.delta:
+            step = plan.step("control_marked_scores", cell)
         detail = step.why_stale or (f"next: {step.first_undone}" if step.first_undone else "")
         rows.append((label, step.state, detail))
     print_table(("cell", "state", "why"), rows)
@@ -109,24 +111,31 @@ def _parse_cell(text: str, grid: Grid) -> Cell:
 
 
 def _print_results(plan: Plan) -> None:
-    from radio_assets.workflows.checks import TESTS
+    from radio_assets.evidence.names import TESTS
     from radio_assets.workflows.results import results_of
 
+    results, decision = results_of(plan), plan.study.detection
+    tests = [test for test in TESTS if any(test in each.tests for each in results)]
     rows = [
         (
             "marked" if each.delta else "control",
             each.delta,
             each.h,
-            each.tokens,
-            *(round(each.log10_p[test], 2) for test in TESTS),
+            each.scores.facts["tokens"],
+            *(round(each.tests[t].log10_p, 1) if t in each.tests else None for t in tests),
+            f"{p.effect:z.3f} ({p.effect_low:z.3f} to {p.effect_high:z.3f})" if p else None,
             each.verdict,
         )
-        for each in results_of(plan)
+        for each in results
+        for p in [each.primary]
     ]
-    tests = [f"log10 p {test}" for test in TESTS]
-    print_table(("student", "δ", "h", "tokens", *tests, "verdict"), rows)
-    decision = plan.study.detection
-    print(f"\nThe verdict is by {decision.primary}, at p < {decision.alpha:g}.")
+    print_table(("student", "δ", "h", "tokens", *tests, "effect (95%)", "verdict"), rows)
+    cells = len(plan.study.grid.cells)
+    holm = f", after Holm's correction for {cells} cells" if cells > 1 else ""
+    print(
+        f"\nTests show log10 p. The effect and the verdict are by {decision.primary}, "
+        f"at p < {decision.alpha:g}{holm}."
+    )
 
 
 def _checks_hold(plan: Plan) -> bool:

@@ -10,6 +10,7 @@ import dagster as dg
 from radio_assets.defs.partitions import cell_of, partitions_for
 from radio_assets.defs.resources import Store, Watcher
 from radio_assets.errors import RadioError
+from radio_assets.evidence.names import TESTS
 from radio_assets.study.settings import Study
 from radio_assets.workflows.checks import CHECKS
 from radio_assets.workflows.graph import MODEL_KINDS, STAGES, Stage
@@ -30,7 +31,7 @@ def study_assets(study: Study) -> list[dg.AssetsDefinition]:
 
 def _stage_asset(study: Study, stage: Stage) -> dg.AssetsDefinition:
     place = _place(study, stage.name, *stage.inputs.values())
-    partitions, check = partitions_for(stage.axes, study.grid), CHECKS.get(stage.name)
+    partitions, checks = partitions_for(stage.axes, study.grid), CHECKS.get(stage.name, ())
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         check_specs = [
             dg.AssetCheckSpec(
@@ -39,7 +40,7 @@ def _stage_asset(study: Study, stage: Stage) -> dg.AssetsDefinition:
                 description=each.description,
                 partitions_def=partitions,
             )
-            for each in filter(None, [check])
+            for each in checks
         ]
     uses_model = stage.kind in MODEL_KINDS
 
@@ -62,13 +63,17 @@ def _stage_asset(study: Study, stage: Stage) -> dg.AssetsDefinition:
             artifact, made = materialise(
                 study, store.folder, stage.name, cell, progress=progress, dagster_run=run
             )
-            metadata = describe(artifact, study, cell)
+            metadata = describe(Plan(study, store.folder).step(stage.name, cell), study)
         outcome = f"done in {artifact.manifest.seconds:.0f} s" if made else "up to date"
         watcher.say(context, f"{stage.label(cell)}: {outcome}")
         results = []
-        if check:
+        for check in checks:
             passed, finding = check.judge(artifact.facts)
-            results.append(dg.AssetCheckResult(passed=passed, metadata={"finding": finding}))
+            results.append(
+                dg.AssetCheckResult(
+                    check_name=check.name, passed=passed, metadata={"finding": finding}
+                )
+            )
         return dg.MaterializeResult(
             metadata=metadata, check_results=results, data_version=dg.DataVersion(artifact.content)
         )
@@ -77,7 +82,9 @@ def _stage_asset(study: Study, stage: Stage) -> dg.AssetsDefinition:
 
 
 def _detections_asset(study: Study) -> dg.AssetsDefinition:
-    @dg.asset(**_place(study, "detections", "detection_scores", "control_scores"), kinds={"duckdb"})
+    scores = [stage.name for stage in STAGES.values() if stage.kind == "scores"]
+
+    @dg.asset(**_place(study, "detections", *scores), kinds={"duckdb"})
     def detections(context: dg.AssetExecutionContext, store: Store) -> dg.MaterializeResult:
         """Every current p-value in DuckDB, with its verdict and its lineage back to the key."""
         from radio_assets.defs.metadata import table
@@ -90,13 +97,14 @@ def _detections_asset(study: Study) -> dg.AssetsDefinition:
                 if database.unavailable:
                     context.log.warning(f"{database.unavailable}; it will catch up later.")
         rows = [
-            {"delta": each.delta, "h": each.h, **each.log10_p, "verdict": each.verdict}
+            {"delta": each.delta, "h": each.h, "verdict": each.verdict}
+            | {test: each.tests[test].log10_p if test in each.tests else "" for test in TESTS}
             for each in results
         ]
         return dg.MaterializeResult(
             metadata={
                 "database": dg.MetadataValue.path(database_path(store.folder)),
-                "detected": sum(each.detected for each in results),
+                "detected": sum(each.verdict == "detected" for each in results),
                 **({"log10_p": table(rows)} if rows else {}),
             }
         )

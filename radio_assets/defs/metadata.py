@@ -5,24 +5,28 @@ from typing import Any
 import dagster as dg
 
 from radio_assets.report.figures import data_uri, detection_figure, loss_figure
-from radio_assets.store.artifacts import Artifact
-from radio_assets.study.settings import Cell, Study
+from radio_assets.study.settings import Study
+from radio_assets.workflows.plan import Step
 from radio_assets.workflows.reporting import series_of
 from radio_assets.workflows.tables import ROWS, losses_of, rows_of
 
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 3, 600
 
 
-def describe(artifact: Artifact, study: Study, cell: Cell) -> dict[str, Any]:
+def describe(step: Step, study: Study) -> dict[str, Any]:
     """Numbers stay numbers, so that Dagster plots them across partitions."""
+    artifact = step.artifact
+    assert artifact
     manifest = artifact.manifest
     metadata: dict[str, Any] = {}
     if manifest.kind == "adapter":
         metadata["loss_curve"] = _picture(loss_figure(losses_of(artifact)))
-    if manifest.kind == "scores" and cell.h:
-        series = series_of(artifact, cell.delta or 0, cell.h)
+    if manifest.kind == "scores":
+        series = series_of(step)
         metadata["detection_curve"] = _picture(detection_figure(series, study.detection.alpha))
-    metadata |= {**artifact.facts, "seconds": manifest.seconds, "key_id": manifest.key_id}
+    # A test's details have points that are close enough together to show colours.
+    facts = {name: each for name, each in artifact.facts.items() if not name.endswith("_details")}
+    metadata |= {**facts, "seconds": manifest.seconds, "key_id": manifest.key_id}
     if ROWS in manifest.files:
         sample = rows_of(artifact).head(_SAMPLE_ROWS).drop("seen", strict=False).to_dicts()
         metadata["sample"] = table(sample)

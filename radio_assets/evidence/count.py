@@ -1,10 +1,9 @@
-"""The `count` test: green pairs against a binomial law."""
+"""The `count` test on a stream of text, too long to keep as a table."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from radio_assets.evidence.curve import Curve
 from radio_assets.evidence.pairs import SeenPairs
 from radio_assets.evidence.passages import Passages
 from radio_assets.evidence.tails import binomial_tail
@@ -53,17 +52,6 @@ def count_each(passages: Passages, scheme: Scheme) -> list[Detection]:
     score = np.bincount(text[_colours(passages, positions, scheme)], minlength=len(tokens))
     columns = (tokens, scored, score, binomial_tail(score, scored, scheme.green_rate))
     return [Detection(*row) for row in zip(*(each.tolist() for each in columns), strict=True)]
-
-
-def count_curve(passages: Passages, scheme: Scheme) -> Curve:
-    """A p-value after every scored pair."""
-    positions = SeenPairs().keep_new(passages)
-    # With nothing to score, the one point is the empty start.
-    steps = slice(1 if len(positions) else 0, None)
-    score = np.append(0, np.cumsum(_colours(passages, positions, scheme)))[steps]
-    scored = np.arange(len(positions) + 1)[steps]
-    tokens = np.append(positions[:-1] + 1, len(passages.tokens))
-    return Curve(tokens, scored, score, binomial_tail(score, scored, scheme.green_rate))
 
 
 def _colours(passages: Passages, positions: np.ndarray, scheme: Scheme) -> np.ndarray:

@@ -1,11 +1,15 @@
 """Keep each `(window, token)` once: a repeat has the same colour, so it is no new evidence."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 
 from radio_assets.evidence.passages import Passages
 
 _MAX_LOAD = 0.8
+# An even multiplier keeps marks odd; a large one spreads a common mark's copies.
+_SPREAD = np.uint64(0x9E3779B97F4A7C16)
 
 
 class SeenPairs:
@@ -20,8 +24,7 @@ class SeenPairs:
         positions = passages.positions
         marks = fingerprints(passages.tokens, positions + 1, passages.h + 1)
         if per_text:
-            # An even multiplier keeps marks odd; a large one spreads a common pair's copies.
-            marks += passages.text_of(positions).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C16)
+            marks = pair_marks(marks, passages.text_of(positions))
         needed = int((self._count + len(marks)) / _MAX_LOAD)
         if needed >= len(self._table):
             old, self._table = self._table, np.zeros(1 << needed.bit_length(), dtype=np.uint64)
@@ -29,6 +32,34 @@ class SeenPairs:
         new = positions[_insert(self._table, marks)]
         self._count += len(new)
         return new
+
+
+def window_marks(passages: Passages) -> np.ndarray:
+    return fingerprints(passages.tokens, passages.positions, passages.h)
+
+
+def pair_marks(marks: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """A mark for each mark together with a number, such as a token."""
+    return marks + numbers.astype(np.uint64) * _SPREAD
+
+
+def first_windows(marked: Passages) -> Passages:
+    """Only the positions whose window is new to its own text.
+
+    A marked text shows which tokens are green after the windows in it, and an innocent model
+    that reads it would copy them.
+    """
+    every = Passages.from_tokens(np.split(marked.tokens, marked.bounds[1:-1]), marked.h)
+    marks = pair_marks(window_marks(every), every.text_of(every.positions))
+    first = every.positions[np.unique(marks, return_index=True)[1]]
+    positions = np.intersect1d(first, marked.positions)
+    # A text's first tokens ended windows that began in its prompt.
+    for length in range(1, marked.h):
+        opening = fingerprints(
+            marked.tokens, marked.bounds[marked.text_of(positions)] + length, length
+        )
+        positions = positions[fingerprints(marked.tokens, positions, length) != opening]
+    return replace(marked, positions=positions)
 
 
 @numba.njit(cache=True, nogil=True)

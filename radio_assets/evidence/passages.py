@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence, Sized
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,8 @@ from radio_assets.watermark.key import check_window
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerFast
+
+Tokens = Sequence[int] | np.ndarray
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +32,9 @@ class Passages:
     @classmethod
     def from_tokens(
         cls,
-        texts: Sequence[Sequence[int]],
+        texts: Sequence[Tokens],
         h: int,
-        prompts: Sequence[Sequence[int]] | None = None,
+        prompts: Sequence[Tokens] | None = None,
     ) -> Passages:
         """Skips windows that occur in the prompt. `from_texts` also catches respelled copies."""
         check_window(h)
@@ -73,6 +75,16 @@ class Passages:
         fresh = (copied[end] < end - start) | ~prompted[passages.text_of(positions)]
         return cls(passages.tokens, passages.bounds, positions[fresh], h)
 
+    def head(self, length: int) -> Passages:
+        """The first `length` tokens."""
+        bounds = np.append(self.bounds[self.bounds < length], min(length, len(self.tokens)))
+        positions = self.positions[self.positions < length]
+        return Passages(self.tokens[:length], bounds, positions, self.h)
+
+    def where(self, wanted: np.ndarray) -> Passages:
+        """Only the positions at which `wanted`, one truth value for each token, holds."""
+        return replace(self, positions=self.positions[wanted[self.positions]])
+
     def windows(self, positions: np.ndarray) -> np.ndarray:
         return np.stack([self.tokens[positions - back] for back in range(self.h, 0, -1)]).T
 
@@ -86,11 +98,11 @@ def tokenize(tokenizer: PreTrainedTokenizerFast, texts: Sequence[str]) -> list[l
     return [each.ids for each in backend.encode_batch_fast(list(texts), add_special_tokens=False)]
 
 
-def _bounds(rows: Iterable[Sequence[object]]) -> np.ndarray:
+def _bounds(rows: Iterable[Sized]) -> np.ndarray:
     return np.cumsum([0, *map(len, rows)])
 
 
-def _join(rows: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+def _join(rows: Sequence[Tokens]) -> tuple[np.ndarray, np.ndarray]:
     bounds = _bounds(rows)
     if len(rows) and isinstance(rows[0], np.ndarray):
         return np.concatenate(rows).astype(np.int32), bounds

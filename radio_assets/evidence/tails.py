@@ -6,6 +6,7 @@ from scipy import special
 
 _LN_10 = np.log(10)
 _NEGLIGIBLE = 1e-17
+_ROUNDING = 1e-10
 
 # The inversion below repeats every _PERIOD standard deviations, blurs over 1/_SHARPNESS of one,
 # and moves the threshold down by _MARGIN blurs. Together they cost about 1% + 0.8% per σ.
@@ -35,20 +36,22 @@ def _far_binomial_tail(k: np.ndarray, n: np.ndarray, rate: float) -> np.ndarray:
     return log_first + np.log(total)
 
 
-def weighted_tail(weights: np.ndarray, green: np.ndarray, rate: float) -> float:
-    """log10 of the chance that `Σ weight · green` is this high, if each pair is green at `rate`.
+def weighted_tail(weights: np.ndarray, observed: float, rate: float) -> float:
+    """log10 P(Σ weight · green ≥ observed), if each pair is green at `rate`.
 
     It is never under the exact value, whatever the weights, and usually a few percent over it.
     A saddlepoint approximation would understate p when a few weights dominate.
     """
-    green = green[weights != 0].astype(bool)
-    weights = weights[weights != 0].astype(float)
-    if np.array_equal(green, weights > 0):
-        return float(np.log10(np.where(green, rate, 1 - rate)).sum())
-    values, counts = np.unique(weights, return_counts=True)
+    values, counts = np.unique(weights[weights != 0].astype(float), return_counts=True)
+    if not len(values):
+        return 0.0
     if len(values) == 1 and values[0] > 0:
-        return float(binomial_tail(green.sum(), len(green), rate)[0])
-    return min(0.0, _inverted_tail(values, counts, weights[green].sum(), rate) / _LN_10)
+        return float(binomial_tail(round(observed / values[0]), counts[0], rate)[0])
+    highest, least = counts @ np.maximum(values, 0), np.abs(values).min()
+    # The second term keeps a sum's rounding error from passing for the highest possible score.
+    if highest - observed < least / 2 - _ROUNDING * highest:
+        return float(counts @ np.log10(np.where(values > 0, rate, 1 - rate)))
+    return min(0.0, _inverted_tail(values, counts, observed, rate) / _LN_10)
 
 
 def _inverted_tail(values: np.ndarray, counts: np.ndarray, observed: float, rate: float) -> float:

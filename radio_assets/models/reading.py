@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -85,13 +86,15 @@ def top_predictions(
     texts: Sequence[Sequence[int]],
     *,
     top_k: int = 32,
+    adapter: Path | None = None,
+    quantized: bool = False,
     progress: Progress = silent,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The likeliest tokens and their probabilities, best first, in a row for each text's token.
 
     Probabilities are 0 past the model's context limit, and for a first token with no context.
     """
-    reader = Reader(load_merged(checkpoint))
+    reader = Reader(load_merged(checkpoint, adapter, quantized))
     return reader.top_predictions(contexts, texts, top_k=top_k, progress=progress)
 
 

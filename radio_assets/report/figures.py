@@ -43,7 +43,7 @@ def detection_figure(series: Sequence[Series], alpha: float) -> bytes:
     shades = colormaps["plasma"](np.linspace(0, 0.8, len(deltas)))[::-1]
     colours = {0: "0.45", **dict(zip(deltas, map(tuple, shades), strict=True))}
     windows = len({h for _, h in panels})
-    columns = min(_PANELS_A_ROW, windows if windows > 1 else len(panels))
+    columns = min(_PANELS_A_ROW, windows if windows > 1 else min(3, len(panels)))
     rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(max(3 * columns, 8), 2.8 * rows + 0.6), layout="constrained")
     legend = {}
@@ -60,7 +60,7 @@ def detection_figure(series: Sequence[Series], alpha: float) -> bytes:
         axes.spines[["top", "right"]].set_visible(False)
     legend[f"p = {alpha:g}"] = threshold
     figure.legend(legend.values(), legend, loc="outside upper center", ncols=6, frameon=False)
-    figure.supxlabel("student's tokens tested", fontsize="medium")
+    figure.supxlabel("tokens tested", fontsize="medium")
     figure.supylabel("log10 p (lower is stronger)", fontsize="medium")
     return _png(figure)
 

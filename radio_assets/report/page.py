@@ -1,12 +1,15 @@
 """The report: one HTML file that needs nothing else, and holds no secret."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from radio_assets.evidence.decisions import LOOKS
 from radio_assets.report.figures import Series, data_uri, detection_figure, heat_map, student_label
+from radio_assets.store.verdicts import SMALL_EFFECT, Verdict
 from radio_assets.study.settings import Speaker, Study
 
 
@@ -24,8 +27,8 @@ class Finding:
     training_rows: int
     green_share: float | None
     tokens: int
-    log10_p: dict[str, float]
-    detected: bool
+    tests: Mapping[str, Verdict]
+    verdict: str
     samples: list[Sample]
 
 
@@ -39,7 +42,7 @@ class Report:
     series: list[Series]
     warnings: list[str]
     trusted: bool
-    """False when a control was flagged."""
+    """False when a control was flagged, or decoy keys scored too well."""
     unfinished: list[str]
 
 
@@ -53,12 +56,16 @@ def render(report: Report) -> str:
         Path(name).name if Path(name).is_absolute() else name
     )
     decision = report.study.detection
-    primary = {(each.delta, each.h): each.log10_p[decision.primary] for each in report.findings}
+    tested = [each for each in report.findings if decision.primary in each.tests]
+    primary = {(each.delta, each.h): each.tests[decision.primary].log10_p for each in tested}
     return environment.get_template("report.html").render(
         report=report,
         study=report.study,
-        marked=[each for each in report.findings if each.delta],
-        controls=[each for each in report.findings if not each.delta],
+        marked=[each for each in tested if each.delta],
+        controls=[each for each in tested if not each.delta],
+        tested=tested,
+        looks=LOOKS,
+        small_effect=SMALL_EFFECT,
         figure=data_uri(detection_figure(report.series, decision.alpha)),
-        heat_map=data_uri(heat_map(primary, decision.alpha)),
+        heat_map=data_uri(heat_map(primary, decision.alpha)) if primary else None,
     )

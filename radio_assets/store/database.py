@@ -10,10 +10,11 @@ from typing import Any
 
 import duckdb
 
-from radio_assets.store.artifacts import Artifacts, digest
+from radio_assets.store.artifacts import Artifact, Artifacts, digest
 from radio_assets.store.folder import DataFolder
 from radio_assets.store.keyring import KeyRing
-from radio_assets.store.ledger import Ledger
+from radio_assets.store.ledger import Ledger, StudyRecord
+from radio_assets.store.verdicts import judge
 
 SQL = files("radio_assets.sql")
 CURVES = "curves.parquet"
@@ -68,8 +69,10 @@ def _catch_up(connection: duckdb.DuckDBPyConnection, folder: DataFolder) -> None
         for entry in study.entries
         if entry.current and entry.address in artifacts
     ]
+    verdicts = [row for study in studies for row in _verdicts(study, artifacts)]
     schema = (SQL / "schema.sql").read_text(encoding="utf-8")
-    state = digest([schema, keys, places, [each.fingerprint for each in artifacts.values()]])
+    fingerprints = [each.fingerprint for each in artifacts.values()]
+    state = digest([schema, keys, places, verdicts, fingerprints])
     comments = "SELECT comment FROM duckdb_tables() WHERE (schema_name, table_name) = ($1, $2)"
     if connection.execute(comments, ["files", "artifacts"]).fetchall() == [(state,)]:
         return
@@ -91,11 +94,26 @@ def _catch_up(connection: duckdb.DuckDBPyConnection, folder: DataFolder) -> None
                 "FROM read_parquet($2, hive_partitioning = false)",
                 [artifact.fingerprint, str(artifact.file(CURVES))],
             )
-    connection.execute("DELETE FROM files.places; DELETE FROM watermark_keys")
+    connection.execute(
+        "DELETE FROM files.places; DELETE FROM files.verdicts; DELETE FROM watermark_keys"
+    )
     _insert(connection, "files.places", places)
+    _insert(connection, "files.verdicts", verdicts)
     _insert(connection, "watermark_keys", list({key["key_id"]: key for key in keys}.values()))
     connection.execute(f"COMMENT ON TABLE files.artifacts IS '{state}'")
     connection.commit()
+
+
+def _verdicts(study: StudyRecord, artifacts: dict[str, Artifact]) -> Iterator[dict[str, Any]]:
+    placed = [
+        (e, artifacts[e.address]) for e in study.entries if e.current and e.address in artifacts
+    ]
+    scores = [(entry, each) for entry, each in placed if each.manifest.kind == "scores"]
+    if scores and study.alpha:
+        judged = judge([(entry.asset, each) for entry, each in scores], study.alpha, study.cells)
+        for (entry, _), verdicts in zip(scores, judged, strict=True):
+            for verdict in verdicts.values():
+                yield {"study": study.name, **asdict(entry), **asdict(verdict)}
 
 
 def _insert(connection: duckdb.DuckDBPyConnection, table: str, rows: list[dict[str, Any]]) -> None:

@@ -22,6 +22,8 @@ class StudyRecord:
     file: str | None = None
     primary_test: str | None = None
     alpha: float | None = None
+    cells: int = 0
+    """The size of the grid, which Holm's correction covers."""
     entries: list[Entry] = field(default_factory=list)
 
 

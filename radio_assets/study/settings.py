@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from radio_assets.corpus.settings import Source
 from radio_assets.errors import require
+from radio_assets.evidence.names import OPEN, Test
 from radio_assets.models.settings import Checkpoint, Precision, Recipe, Sampling
 from radio_assets.watermark.key import check_gamma, check_key_name, check_scheme, check_window
 
@@ -100,17 +101,30 @@ class Student(Speaker):
 
 
 @dataclass(frozen=True, slots=True)
+class Probing(Sampling):
+    temperature: float = 0.6
+    """Under 1, a student's preferences show in fewer tokens."""
+
+
+@dataclass(frozen=True, slots=True)
 class Control:
     answers: Literal["teacher", "original"] = "teacher"
 
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    primary: Literal["contrast", "count"] = "contrast"
+    primary: Test = "contrast"
     alpha: float = 1e-6
+    read_tokens: int = 8192
+    """How much of each text a student reads for the open tests."""
 
     def __post_init__(self) -> None:
         require(0 < self.alpha <= 0.05, "alpha must be above 0 and at most 0.05")
+        require(self.read_tokens >= 0, "read_tokens cannot be negative")
+        require(
+            self.read_tokens > 0 or self.primary not in OPEN,
+            f"read_tokens must be above 0 when the primary test is {self.primary}",
+        )
 
 
 class Study(BaseModel):
@@ -126,7 +140,7 @@ class Study(BaseModel):
     generation: Sampling = Sampling()
     student: Student
     training: Recipe = Recipe()
-    probing: Sampling = Sampling()
+    probing: Probing = Probing()
     control: Control = Control()
     detection: Decision = Decision()
 

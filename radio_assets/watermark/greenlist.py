@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import torch
 
 _LOW_32 = 0xFFFFFFFF
-_PAIRS_IN_CACHE = 8192
+_WINDOWS_IN_CACHE = 8192
 
 
 @register_jitable
@@ -43,6 +43,29 @@ def _boost_rows(logits: np.ndarray, seeds: np.ndarray, threshold: int, delta: np
             line[token] += delta if _mix(seed, token) < threshold else np.float32(0)
 
 
+@numba.njit(cache=True, nogil=True)
+def _run_starts(windows: np.ndarray) -> np.ndarray:
+    """The rows whose window differs from the one before, and then the number of rows."""
+    starts, count = np.empty(len(windows) + 1, np.int64), 0
+    for row in range(len(windows)):
+        differs = row == 0
+        for column in range(windows.shape[1]):
+            differs |= windows[row, column] != windows[row - 1, column]
+        starts[count] = row
+        count += differs
+    starts[count] = len(windows)
+    return starts[: count + 1]
+
+
+@numba.njit(cache=True, nogil=True)
+def _colour_runs(
+    green: np.ndarray, seeds: np.ndarray, starts: np.ndarray, tokens: np.ndarray, threshold: int
+) -> None:
+    for run, seed in enumerate(seeds):
+        for row in range(starts[run], starts[run + 1]):
+            green[row] = _mix(seed, tokens[row]) < threshold
+
+
 class GreenList(Scheme):
     secret_bits = 128
 
@@ -58,11 +81,13 @@ class GreenList(Scheme):
         return siphash(self.key.secret.to_bytes(16, "little"), windows)
 
     def score(self, windows: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-        green = np.empty(len(tokens), dtype=np.bool_)
-        for start in range(0, len(tokens), _PAIRS_IN_CACHE):
-            part = slice(start, start + _PAIRS_IN_CACHE)
-            seeds = self._seeds(windows[part].astype(np.int64))
-            green[part] = _mix(seeds, tokens[part].astype(np.int64)) < self._threshold
+        # A table lists a window's pairs together, and one hash serves them all.
+        starts = _run_starts(np.ascontiguousarray(windows, np.int32))
+        tokens, green = tokens.astype(np.int64, copy=False), np.empty(len(tokens), dtype=np.bool_)
+        for first in range(0, len(starts) - 1, _WINDOWS_IN_CACHE):
+            runs = starts[first : first + _WINDOWS_IN_CACHE + 1]
+            seeds = self._seeds(windows[runs[:-1]].astype(np.int64))
+            _colour_runs(green, seeds, runs, tokens, self._threshold)
         return green
 
     def boost(self, logits: torch.Tensor, windows: torch.Tensor, delta: float) -> None:

@@ -20,6 +20,8 @@ class Scheme(ABC):
     needs_vocab_size: ClassVar[bool] = False
     weakness: ClassVar[str | None] = None
     """Why a new key of this scheme is weaker than the default, if it is."""
+    decoy_windows: ClassVar[int] = 2**18
+    """How many of a table's windows each decoy key can score in reasonable time."""
 
     def __init__(self, key: Key) -> None:
         self.key = key

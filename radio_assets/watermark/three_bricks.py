@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class ThreeBricks(Scheme):
     secret_bits = 64
     needs_vocab_size = True
+    decoy_windows = 64
     weakness = "torch keeps only 32 bits of its seeds, so it can be found by search"
 
     @property

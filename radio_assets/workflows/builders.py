@@ -1,20 +1,19 @@
 """How each kind of artifact is made. A builder fills a folder and returns facts about it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 import transformers
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import save_file
 
 from radio_assets.corpus.prompts import load_prompts
 from radio_assets.errors import InputError
-from radio_assets.evidence.contrast import Expectations, contrast_curve
-from radio_assets.evidence.count import count, count_curve
-from radio_assets.evidence.passages import Passages, tokenize
+from radio_assets.evidence.count import count
+from radio_assets.evidence.passages import tokenize
 from radio_assets.models.generation import generate
 from radio_assets.models.loading import context_limit
 from radio_assets.models.reading import top_predictions
@@ -22,17 +21,16 @@ from radio_assets.models.settings import Sampling
 from radio_assets.models.training import Example, train
 from radio_assets.progress import Progress
 from radio_assets.store.artifacts import Artifact
-from radio_assets.store.database import CURVES
 from radio_assets.store.keyring import StoredKey
 from radio_assets.study.settings import Speaker
 from radio_assets.watermark.scheme import Watermark
 from radio_assets.workflows import specs
-from radio_assets.workflows.tables import LOSSES, ROWS, rows_of
+from radio_assets.workflows.scores import passages_of, write_scores
+from radio_assets.workflows.tables import EXPECTATIONS, LOSSES, ROWS, rows_of
 from radio_assets.workflows.voice import voice_of
 
 Facts = dict[str, Any]
 _NO_BAR = {"disable": True}
-_EXPECTATIONS = "expectations.safetensors"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +65,10 @@ def build(spec: specs.Spec, work: Work) -> Facts:
             return _completions(spec, work)
         case specs.ExpectationsSpec():
             return _expectations(spec, work)
+        case specs.ReadingSpec():
+            return _reading(spec, work)
         case specs.ScoresSpec():
-            return _scores(spec, work)
+            return write_scores(spec, work.inputs, work.key.key.colouring(), work.folder)
 
 
 def _prompts(spec: specs.PromptsSpec, work: Work) -> Facts:
@@ -91,7 +91,7 @@ def _teacher_answers(spec: specs.AnswersSpec, work: Work) -> Facts:
     rows, facts = _answer(spec.teacher, spec.generation, prompts, work, watermark=watermark)
     if watermark:
         # Only measured. Keeping or dropping answers by their score would bias the experiment.
-        mark = count(_passages(rows, spec.teacher, watermark.h), watermark.scheme)
+        mark = count(passages_of(rows, spec.teacher, watermark.h), watermark.scheme)
         facts |= {"green_share": mark.score / max(mark.scored, 1), "mark_log10_p": mark.log10_p}
     return facts
 
@@ -132,42 +132,49 @@ def _completions(spec: specs.CompletionsSpec, work: Work) -> Facts:
 
 
 def _expectations(spec: specs.ExpectationsSpec, work: Work) -> Facts:
-    rows, voice = rows_of(work.inputs["completions"]), voice_of(spec.teacher)
-    tokens, probabilities = top_predictions(
-        spec.teacher.checkpoint,
-        voice.encode(rows["prompt"].to_list()),
-        tokenize(voice.tokenizer, rows["text"].to_list()),
-        top_k=min(spec.top_k, voice.tokenizer.vocab_size),
-        progress=work.progress,
-    )
-    save_file({"tokens": tokens, "probabilities": probabilities}, work.folder / _EXPECTATIONS)
+    rows = rows_of(work.inputs["completions"])
+    return _read(spec.teacher, rows, _tokens(rows, spec.teacher), spec.top_k, work)
+
+
+def _reading(spec: specs.ReadingSpec, work: Work) -> Facts:
+    rows = rows_of(work.inputs["text"])
+    # Predictions in another vocabulary have no colour.
+    left = spec.tokens if voice_of(spec.reader).speaks_like(voice_of(spec.teacher)) else 0
+    texts = []
+    for text in _tokens(rows, spec.teacher):
+        if left <= 0:
+            break
+        texts.append(text[:left])
+        left -= len(text)
+    adapter = work.inputs["adapter"].verified_folder() if "adapter" in work.inputs else None
+    options = {"adapter": adapter, "quantized": spec.quantized}
+    return _read(spec.reader, rows.head(len(texts)), texts, spec.top_k, work, **options)
+
+
+def _read(
+    reader: Speaker,
+    rows: pl.DataFrame,
+    texts: list[list[int]],
+    top_k: int,
+    work: Work,
+    **options: Any,
+) -> Facts:
+    """Store what a model expects at each token of the texts, each after its prompt."""
+    voice = voice_of(reader)
+    top_k = min(top_k, voice.tokenizer.vocab_size)
+    tokens, probabilities = np.zeros((0, top_k), np.int32), np.zeros((0, top_k), np.float32)
+    if texts:
+        prompts = voice.encode(rows["prompt"].to_list())
+        tokens, probabilities = top_predictions(
+            reader.checkpoint, prompts, texts, top_k=top_k, progress=work.progress, **options
+        )
+    save_file({"tokens": tokens, "probabilities": probabilities}, work.folder / EXPECTATIONS)
     covered = float(probabilities.sum(dtype=np.float64)) / max(len(tokens), 1)
     return {"tokens": len(tokens), "probability_covered": covered}
 
 
-def _scores(spec: specs.ScoresSpec, work: Work) -> Facts:
-    scheme = work.key.key.colouring()
-    suspect = _passages(rows_of(work.inputs["completions"]), spec.teacher, spec.h)
-    unmarked_texts = rows_of(work.inputs["unmarked"])["text"].to_list()
-    unmarked = Passages.from_texts(voice_of(spec.teacher).tokenizer, unmarked_texts, spec.h)
-    expected = Expectations(**load_file(work.inputs["expectations"].file(_EXPECTATIONS)))
-    curves = {
-        "count": count_curve(suspect, scheme),
-        "contrast": contrast_curve(suspect, expected, unmarked, scheme),
-    }
-    last = pl.int_range(pl.len()) == pl.len() - 1
-    frames = [
-        pl.DataFrame(asdict(curve)).with_columns(
-            pl.col("score").cast(pl.Float64), test=pl.lit(test), is_last=last
-        )
-        for test, curve in curves.items()
-    ]
-    pl.concat(frames).write_parquet(work.folder / CURVES)
-    facts: Facts = {"tokens": len(suspect.tokens)}
-    for test, curve in curves.items():
-        facts[f"{test}_scored"] = int(curve.scored[-1])
-        facts[f"{test}_log10_p"] = float(curve.log10_p[-1])
-    return facts
+def _tokens(rows: pl.DataFrame, teacher: Speaker) -> list[list[int]]:
+    return tokenize(voice_of(teacher).tokenizer, rows["text"].to_list())
 
 
 def _answer(
@@ -205,12 +212,6 @@ def _answer(
         "finished_share": rows["finished"].mean(),
         "repeated_share": _repeated_share(tokens),
     }
-
-
-def _passages(rows: pl.DataFrame, teacher: Speaker, h: int) -> Passages:
-    """The teacher's tokenizer is the key's, whichever model wrote the text."""
-    tokenizer = voice_of(teacher).tokenizer
-    return Passages.from_texts(tokenizer, rows["text"].to_list(), h, rows["seen"].to_list())
 
 
 def _repeated_share(answers: Sequence[Sequence[int]]) -> float:

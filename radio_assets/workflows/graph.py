@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from radio_assets.evidence.names import KEY_FREE, ON_MARKED_TEXT, TESTS, Test
 from radio_assets.study.settings import Cell
 
 CELL, WINDOW = ("delta", "h"), ("h",)
@@ -16,6 +17,11 @@ class Stage:
     inputs: dict[str, str]
     """By role, the stage that supplies it."""
     description: str
+    tests: tuple[Test, ...] = ()
+
+    @property
+    def is_control(self) -> bool:
+        return self.name.startswith("control")
 
     def project(self, cell: Cell) -> Cell:
         """This stage's partition that serves `cell`."""
@@ -25,14 +31,16 @@ class Stage:
         return f"{self.name} ({cell})" if self.axes else self.name
 
 
-def _scoring_inputs(completions: str, expectations: str) -> dict[str, str]:
-    return {
-        "key": "watermark_key",
-        "completions": completions,
-        "expectations": expectations,
-        "unmarked": "unmarked_answers",
-    }
-
+_KEY_FREE = {
+    "key": "watermark_key",
+    "unmarked": "unmarked_answers",
+    "teacher_on_unmarked": "teacher_on_unmarked",
+}
+_MARKED = {
+    "key": "watermark_key",
+    "marked": "watermarked_datasets",
+    "teacher_on_marked": "teacher_on_marked",
+}
 
 _TABLE = (
     Stage(
@@ -56,7 +64,14 @@ _TABLE = (
         "dataset",
         (),
         {"prompts": "alpaca_prompts"},
-        "The teacher's unmarked answers. They tell `contrast` which windows are common.",
+        "The teacher's answers without the watermark, which the weights of tests may use.",
+    ),
+    Stage(
+        "teacher_on_unmarked",
+        "reading",
+        (),
+        {"text": "unmarked_answers"},
+        "The teacher's probabilities on its own answers: which pairs a mark would sway.",
     ),
     Stage(
         "control_adapter",
@@ -80,11 +95,24 @@ _TABLE = (
         "What the unmarked teacher would have written at each position of the control's answers.",
     ),
     Stage(
+        "control_on_unmarked",
+        "reading",
+        (),
+        {"text": "unmarked_answers", "adapter": "control_adapter"},
+        "The control's probabilities on unmarked text, for `open-contrast`.",
+    ),
+    Stage(
         "control_scores",
         "scores",
         WINDOW,
-        _scoring_inputs("control_completions", "control_expectations"),
-        "Both tests on the control's answers, at one window size. They should find nothing.",
+        {
+            "completions": "control_completions",
+            "expectations": "control_expectations",
+            "suspect_on_unmarked": "control_on_unmarked",
+            **_KEY_FREE,
+        },
+        "The key-free tests on the control, at one window size. They should find nothing.",
+        KEY_FREE,
     ),
     Stage(
         "watermarked_datasets",
@@ -115,14 +143,58 @@ _TABLE = (
         "What the unmarked teacher would have written at each position of the student's answers.",
     ),
     Stage(
+        "teacher_on_marked",
+        "reading",
+        CELL,
+        {"text": "watermarked_datasets"},
+        "The unmarked teacher's probabilities on the marked text, for `soft-reading`.",
+    ),
+    Stage(
+        "student_on_marked",
+        "reading",
+        CELL,
+        {"text": "watermarked_datasets", "adapter": "lora_adapters"},
+        "The student's probabilities on the marked text, for `reading` and `soft-reading`.",
+    ),
+    Stage(
+        "student_on_unmarked",
+        "reading",
+        CELL,
+        {"text": "unmarked_answers", "adapter": "lora_adapters"},
+        "The student's probabilities on unmarked text, for `open-contrast`.",
+    ),
+    Stage(
         "detection_scores",
         "scores",
         CELL,
-        _scoring_inputs("completions", "reference_expectations"),
-        "The `count` and `contrast` tests on the student's answers, as curves of log10 p.",
+        {
+            "completions": "completions",
+            "expectations": "reference_expectations",
+            "suspect_on_unmarked": "student_on_unmarked",
+            "suspect_on_marked": "student_on_marked",
+            **_KEY_FREE,
+            **_MARKED,
+        },
+        "Every test on the student, as curves of log10 p.",
+        TESTS,
+    ),
+    Stage(
+        "control_on_marked",
+        "reading",
+        CELL,
+        {"text": "watermarked_datasets", "adapter": "control_adapter"},
+        "The control's probabilities on one cell's marked text, which it never trained on.",
+    ),
+    Stage(
+        "control_marked_scores",
+        "scores",
+        CELL,
+        {"completions": "control_completions", "suspect_on_marked": "control_on_marked", **_MARKED},
+        "The tests that use one cell's marked text, on the control. They should find nothing.",
+        ON_MARKED_TEXT,
     ),
 )
 STAGES = {stage.name: stage for stage in _TABLE}
 """In an order in which they can run."""
 
-MODEL_KINDS = ("dataset", "adapter", "completions", "expectations")
+MODEL_KINDS = ("dataset", "adapter", "completions", "expectations", "reading")

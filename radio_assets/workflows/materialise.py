@@ -29,6 +29,7 @@ def materialise(
     if asset == "watermark_key":
         _draw_key_if_missing(study, folder)
     plan = Plan(study, folder)
+    plan.check_decision()
     step = plan.step(asset, cell)
     artifact = step.artifact or _make(plan, step, progress, dagster_run)
     record(study, folder, Entry(asset, cell.delta, cell.h, artifact.folder.name, current=True))
@@ -41,16 +42,18 @@ def record(study: Study, folder: DataFolder, *new: Entry) -> None:
     with folder.lock(f"study-{study.name}"):
         old = ledger.read(study.name)
         entries = {(each.asset, each.delta, each.h): each for each in (*old.entries, *new)}
-        steps = Plan(study, folder).steps()
+        plan = Plan(study, folder)
+        plan.check_decision()
         done = {
             (step.stage.name, step.cell.delta, step.cell.h, step.artifact.folder.name)
-            for step in steps
+            for step in plan.steps()
             if step.artifact
         }
         updated = replace(
             old,
             primary_test=study.detection.primary,
             alpha=study.detection.alpha,
+            cells=len(study.grid.cells),
             entries=[
                 replace(entry, current=(*place, entry.address) in done)
                 for place, entry in entries.items()

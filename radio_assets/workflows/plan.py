@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from radio_assets.corpus.settings import Source
-from radio_assets.errors import InputError, KeyRingError
+from radio_assets.errors import InputError, KeyRingError, SettingError
 from radio_assets.store.artifacts import Artifact, Artifacts, Order, file_digest
 from radio_assets.store.folder import DataFolder
 from radio_assets.store.keyring import KeyRing, StoredKey
-from radio_assets.store.ledger import Ledger
+from radio_assets.store.ledger import Ledger, StudyRecord
 from radio_assets.study.settings import Cell, Speaker, Study
 from radio_assets.workflows import specs
 from radio_assets.workflows.graph import STAGES, Stage
 from radio_assets.workflows.revisions import pinned
+
+_TEACHING_TOKENS = 2**18
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,12 +139,32 @@ class Plan:
                 )
         return stored
 
+    def check_decision(self) -> None:
+        """Choosing the test or α after seeing p-values would make a false alarm likelier."""
+        record, decision = Ledger(self.folder).read(self.study.name), self.study.detection
+        changes = {
+            "primary": (record.primary_test, record.primary_test != decision.primary),
+            "alpha": (record.alpha, decision.alpha > (record.alpha or 1)),
+        }
+        for setting, (was, changed) in changes.items():
+            if was and changed and self._has_scores(record):
+                raise SettingError(
+                    f"detection.{setting} was {was} when this study was scored, and must be fixed "
+                    "beforehand. Set it back, or start afresh with another key.name."
+                )
+
+    def _has_scores(self, record: StudyRecord) -> bool:
+        scored = [each for each in record.entries if each.asset == "detection_scores"]
+        keys = {a.manifest.key_id for e in scored if (a := self._artifacts.find(e.address))}
+        return self.key is not None and self.key.key.key_id in keys
+
     def _previous(self, asset: str, cell: Cell) -> Artifact | None:
         address = self._addresses.get((asset, cell))
         return self._artifacts.find(address) if address else None
 
     def _spec(self, stage: Stage, cell: Cell) -> specs.Spec | None:
         study = self.study
+        quantized, tokens = study.training.method == "qlora", study.detection.read_tokens
         match stage.kind:
             case "key":
                 return specs.KeySpec(self.key.name, self.key.key.key_id) if self.key else None
@@ -161,13 +183,18 @@ class Plan:
             case "adapter":
                 return specs.AdapterSpec(self.student, study.training)
             case "completions":
-                quantized = study.training.method == "qlora"
                 return specs.CompletionsSpec(self.student, study.probing, quantized)
             case "expectations":
                 return specs.ExpectationsSpec(self.teacher)
+            case "reading" if "adapter" in stage.inputs:
+                return specs.ReadingSpec(self.student, quantized, self.teacher, tokens)
+            case "reading":
+                if stage.name == "teacher_on_unmarked":
+                    tokens = max(tokens, _TEACHING_TOKENS)
+                return specs.ReadingSpec(self.teacher, False, self.teacher, tokens)
             case _:
                 assert cell.h is not None
-                return specs.ScoresSpec(self.teacher, cell.h)
+                return specs.ScoresSpec(self.teacher, cell.h, stage.tests)
 
 
 def _prompts_spec(section: str, source: Source) -> specs.PromptsSpec:
@@ -182,7 +209,7 @@ def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{name}.")
         else:
-            yield prefix + name, value
+            yield prefix + name, list(value) if isinstance(value, tuple) else value
 
 
 def _brief(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Find what would stop a study before any long work starts."""
 
 from radio_assets.errors import KeyRingError, require
+from radio_assets.evidence.names import OPEN
 from radio_assets.models.loading import context_limit
 from radio_assets.workflows.keys import check_vocabulary
 from radio_assets.workflows.plan import Plan
@@ -21,6 +22,11 @@ def preflight(plan: Plan) -> None:
             f"{section}.max_new_tokens is {sampling.max_new_tokens}, which leaves no room for a "
             f"prompt in the model's context of {limit} tokens.",
         )
+    require(
+        study.detection.primary not in OPEN or student.speaks_like(teacher),
+        f"detection.primary is {study.detection.primary}, which needs a student with the "
+        "teacher's vocabulary. Choose a test of text, such as contrast.",
+    )
     if plan.key:
         check_vocabulary(plan.key, teacher.tokenizer)
         width = teacher.config.get_text_config().vocab_size

@@ -5,19 +5,19 @@ from pathlib import Path
 from radio_assets.errors import ArtifactError
 from radio_assets.report.figures import Series
 from radio_assets.report.page import Finding, Report, Sample, render
-from radio_assets.store.artifacts import Artifact
 from radio_assets.workflows.checks import failed_checks
-from radio_assets.workflows.plan import Plan
+from radio_assets.workflows.plan import Plan, Step
 from radio_assets.workflows.results import Result, report_path, results_of
 from radio_assets.workflows.tables import public_curves, rows_of
 
 _SAMPLES = 2
 
 
-def series_of(scores: Artifact, delta: float, h: int) -> list[Series]:
+def series_of(step: Step) -> list[Series]:
+    delta, h = 0 if step.stage.is_control else step.cell.delta, step.cell.h
     return [
-        Series(test, delta, h, curve["tokens"].to_list(), curve["log10_p"].to_list())
-        for test, curve in public_curves(scores).items()
+        Series(test, delta or 0, h or 0, curve["tokens"].to_list(), curve["log10_p"].to_list())
+        for test, curve in (public_curves(step.artifact) if step.artifact else {}).items()
     ]
 
 
@@ -33,7 +33,7 @@ def write_report(plan: Plan) -> Path:
         student=plan.student,
         key=plan.key.public(),
         findings=[_finding(result) for result in results],
-        series=[line for each in results for line in series_of(each.scores, each.delta, each.h)],
+        series=[line for step in scoring for line in series_of(step)],
         warnings=[str(failure) for failure in failures],
         trusted=not any(failure.check.voids_verdicts for failure in failures),
         unfinished=[str(step) for step in scoring if not step.artifact],
@@ -58,8 +58,8 @@ def _finding(result: Result) -> Finding:
         h=result.h,
         training_rows=dataset.artifact.facts["rows"],
         green_share=dataset.artifact.facts.get("green_share"),
-        tokens=result.tokens,
-        log10_p=result.log10_p,
-        detected=result.detected,
+        tokens=result.scores.facts["tokens"],
+        tests=result.tests,
+        verdict=result.verdict,
         samples=samples,
     )

@@ -1,45 +1,57 @@
 """A study's p-values and verdicts."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from radio_assets.store.artifacts import Artifact
 from radio_assets.store.ledger import Ledger
-from radio_assets.workflows.checks import TESTS
+from radio_assets.store.verdicts import Verdict, judge
 from radio_assets.workflows.plan import Plan, Step
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """One student at one h."""
+
     step: Step
     scores: Artifact
     delta: float
     """0 for the control."""
     h: int
-    tokens: int
-    log10_p: dict[str, float]
-    detected: bool
-    """By the primary test, at the end of its curve."""
+    tests: dict[str, Verdict]
+    """The control is tested on each cell's marked text, and shows the lowest p of those."""
+    primary: Verdict | None
+    """None for a control whose primary test waits for a cell's marked text."""
 
     @property
     def verdict(self) -> str:
-        return "detected" if self.detected else "no evidence"
+        if not self.primary:
+            return "not tested yet"
+        if self.primary.detected:
+            return "detected"
+        return "too small to decide" if self.primary.too_small and self.delta else "no evidence"
 
 
 def results_of(plan: Plan) -> list[Result]:
     """The cells that are done under the study's present settings, each h with its control."""
-    decision, results = plan.study.detection, []
-    for step in plan.steps():
-        if step.stage.kind == "scores" and step.artifact and step.cell.h:
-            facts = step.artifact.facts
-            log10_p = {test: facts[f"{test}_log10_p"] for test in TESTS}
-            detected = log10_p[decision.primary] < math.log10(decision.alpha)
-            delta, h = step.cell.delta or 0, step.cell.h
-            results.append(
-                Result(step, step.artifact, delta, h, facts["tokens"], log10_p, detected)
-            )
-    return sorted(results, key=lambda result: (result.h, result.delta))
+    plan.check_decision()
+    decision = plan.study.detection
+    done = [(s, s.artifact) for s in plan.steps() if s.stage.kind == "scores" and s.artifact]
+    judged = judge(
+        [(step.stage.name, scores) for step, scores in done],
+        decision.alpha,
+        len(plan.study.grid.cells),
+    )
+    first: dict[tuple[int, float], tuple[Step, Artifact, dict[str, Verdict]]] = {}
+    for (step, scores), verdicts in zip(done, judged, strict=True):
+        delta = 0 if step.stage.is_control else step.cell.delta
+        *_, tests = first.setdefault((step.cell.h or 0, delta or 0), (step, scores, {}))
+        for test, verdict in verdicts.items():
+            tests[test] = min(tests.get(test, verdict), verdict, key=lambda each: each.log10_p)
+    return [
+        Result(step, scores, delta, h, tests, tests.get(decision.primary))
+        for (h, delta), (step, scores, tests) in sorted(first.items())
+    ]
 
 
 def report_path(plan: Plan) -> Path:

@@ -8,6 +8,7 @@ spec's `version` when a change to the code should redo that work.
 from dataclasses import dataclass
 
 from radio_assets.corpus.settings import Source
+from radio_assets.evidence.names import Test
 from radio_assets.models.settings import Recipe, Sampling
 from radio_assets.study.settings import Speaker
 
@@ -64,10 +65,22 @@ class ExpectationsSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadingSpec:
+    reader: Speaker
+    quantized: bool
+    teacher: Speaker
+    """Whose tokenizer is the key's."""
+    tokens: int
+    top_k: int = 32
+    version: int = 1
+
+
+@dataclass(frozen=True, slots=True)
 class ScoresSpec:
     teacher: Speaker
     h: int
-    version: int = 1
+    tests: tuple[Test, ...]
+    version: int = 2
 
 
 Spec = (
@@ -78,5 +91,6 @@ Spec = (
     | AdapterSpec
     | CompletionsSpec
     | ExpectationsSpec
+    | ReadingSpec
     | ScoresSpec
 )

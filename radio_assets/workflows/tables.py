@@ -1,17 +1,24 @@
 """The tables inside artifacts."""
 
 import polars as pl
+from safetensors.numpy import load_file
 
+from radio_assets.evidence.contrast import Expectations
 from radio_assets.evidence.curve import public_points
 from radio_assets.store.artifacts import Artifact
 from radio_assets.store.database import CURVES
 
 ROWS = "rows.parquet"
 LOSSES = "losses.parquet"
+EXPECTATIONS = "expectations.safetensors"
 
 
 def rows_of(artifact: Artifact) -> pl.DataFrame:
     return _read(artifact, ROWS)
+
+
+def expectations_of(artifact: Artifact) -> Expectations:
+    return Expectations(**load_file(artifact.file(EXPECTATIONS)))
 
 
 def losses_of(adapter: Artifact) -> list[float]:

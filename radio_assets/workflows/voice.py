@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 
 from jinja2 import TemplateError
 from transformers import GenerationConfig
@@ -10,7 +10,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 
 from radio_assets.errors import ModelError
 from radio_assets.study.settings import CHAT, Speaker
-from radio_assets.watermark.vocabulary import load_config, load_tokenizer
+from radio_assets.watermark.vocabulary import fingerprint, load_config, load_tokenizer
 
 
 class Voice:
@@ -33,6 +33,15 @@ class Voice:
         with suppress(OSError):
             more = GenerationConfig.from_pretrained(name, revision=revision or "main").eos_token_id
             self.stop_tokens |= set(more) if isinstance(more, list) else {more} - {None}
+
+    def speaks_like(self, other: "Voice") -> bool:
+        """Whether the other's token ids mean the same here."""
+        fits = len(other.tokenizer) <= self.config.get_text_config().vocab_size
+        return fits and self._vocabulary == other._vocabulary
+
+    @cached_property
+    def _vocabulary(self) -> str:
+        return fingerprint(self.tokenizer)
 
     def render(self, prompt: str) -> str:
         """All that the model sees."""

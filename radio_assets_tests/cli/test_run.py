@@ -1,18 +1,25 @@
 import json
+import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import dagster as dg
 import pytest
 
 from radio_assets.defs.instance import open_instance
+from radio_assets.evidence.names import TESTS
 from radio_assets.store.artifacts import Artifacts
 from radio_assets.store.keyring import KeyRing
-from radio_assets_tests.tiny import save_tiny_study
+from radio_assets.study.files import load_study
+from radio_assets.study.settings import Cell
+from radio_assets.workflows.plan import Plan
+from radio_assets_tests.tiny import WORDS, save_tiny_model, save_tiny_study
 
 RADIO = Path(sys.executable).with_name("radio")
 
@@ -44,25 +51,56 @@ def test_running_again_does_no_work(finished, radio, folder):
     assert made(folder) == before
 
 
+def test_every_test_has_its_effect_and_decoys_and_the_control_passes_each(finished, radio):
+    rows = query(radio, "FROM detections")
+    strong = {row["test"]: row for row in rows if (row["delta"], row["h"]) == (6, 1)}
+    assert set(strong) == {row["test"] for row in rows if row["role"] == "control"} == set(TESTS)
+    assert {row["verdict"] for row in rows if row["role"] == "control"} == {"no evidence"}
+    assert all(row["decoy_sound"] and row["decoy_keys"] == 200 for row in rows)
+    assert all(
+        0 < row["effect_low"] < row["effect"] < row["effect_high"] for row in strong.values()
+    )
+    count, contrast = strong["count"], strong["contrast"]
+    assert count["effect"] == pytest.approx(count["score"] / count["scored"] - 0.25)
+    # It has the lowest p of four cells.
+    assert contrast["holm_log10_p"] == pytest.approx(contrast["log10_p"] + math.log10(4))
+    assert contrast["stop_tokens"] < contrast["tokens"]
+
+
+@pytest.mark.parametrize("line", ['detection.primary = "count"', "detection.alpha = 0.01"])
+def test_the_decision_cannot_be_chosen_after_the_results(finished, radio, line):
+    change(finished, line)
+    for command in ("run", "report"):
+        outcome = radio(command, finished)
+        assert outcome.code == 1 and "must be fixed beforehand" in outcome.err
+
+
 @pytest.mark.parametrize(
     ("line", "redone"),
     [
-        ("probing.seed = 1", {"completions", "expectations", "scores"}),
-        ("training.rank = 8", {"adapter", "completions", "expectations", "scores"}),
-        ('detection.primary = "count"', set()),
+        ("probing.seed = 1", {"completions": 2, "expectations": 2}),
+        ("training.rank = 8", {"adapter": 2, "completions": 2, "expectations": 2, "reading": 4}),
     ],
 )
 def test_a_change_redoes_only_what_depends_on_it(finished, radio, folder, line, redone):
     before = made(folder)
     change(finished, line)
-    assert (f"{line.split()[0]} changed from" in radio("status", finished).out) == bool(redone)
+    assert f"{line.split()[0]} changed from" in radio("status", finished).out
     assert radio("run", finished, "--cell", "6,1").code == 0
-    new = [kind for name, kind in made(folder).items() if name not in before]
-    assert sorted(new) == sorted([*redone, *redone])  # the cell's, and the control's
+    new = Counter(kind for name, kind in made(folder).items() if name not in before)
+    assert new == redone | {"scores": 3}  # the cell's, and the control's
 
     # Cells scored under the old settings leave the results, but not the history.
-    assert len(query(radio, "FROM detections")) == (4 if redone else 12)
-    assert len(query(radio, "FROM detection_history")) == (16 if redone else 12)
+    assert len(query(radio, "FROM detections")) == 12
+    assert len(query(radio, "FROM detection_history")) == 42 + 12
+
+
+def test_a_student_with_another_vocabulary_takes_the_tests_of_text(finished, radio, tmp_path):
+    other = save_tiny_model(tmp_path / "other", words=WORDS[::-1])
+    change(finished, f'student.model = "{other}"')
+    assert radio("run", finished, "--cell", "6,1").code == 0
+    tests = query(radio, "SELECT DISTINCT test FROM detections ORDER BY test")
+    assert [row["test"] for row in tests] == ["contrast", "count", "filter"]
 
 
 def test_a_new_key_keeps_the_control_and_never_meets_the_old_keys_students(finished, radio, folder):
@@ -130,8 +168,9 @@ def test_the_papers_path_with_small_models(tmp_path, tiny_model, radio):
 
 def test_a_killed_run_resumes_to_the_same_result(finished, radio, folder):
     expected = query(radio, "FROM detections ORDER BY ALL")
-    for path in [*folder.root.glob("artifacts/adapter-*"), *folder.root.glob("artifacts/scores-*")]:
-        subprocess.run(["rm", "-r", path], check=True)
+    scores = Plan(load_study(finished), folder).step("detection_scores", Cell(6, 1))
+    for step in (scores, scores.inputs["completions"].inputs["adapter"]):
+        shutil.rmtree(step.artifact.folder)
     with subprocess.Popen([RADIO, "run", finished]) as process:
         while process.poll() is None and not any(folder.root.glob("artifacts/.adapter-*")):
             time.sleep(0.01)

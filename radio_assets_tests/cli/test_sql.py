@@ -57,18 +57,18 @@ def test_an_open_connection_fails_no_run_and_loses_no_table(finished, radio, fol
         "c.sql('CREATE TABLE mine AS SELECT 7'); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    primary = "SELECT DISTINCT test FROM detections WHERE is_primary"
-    finished.write_text(finished.read_text() + 'detection.primary = "count"\nprobing.seed = 2')
+    alpha = "SELECT DISTINCT alpha FROM detections"
+    finished.write_text(finished.read_text() + "detection.alpha = 1e-9")
     with subprocess.Popen([sys.executable, "-c", analyst, path], **pipes) as process:
         process.stdout.readline()
         outcome = radio("run", finished, "--cell", "6,1")
         assert outcome.code == 0 and "open elsewhere" in outcome.err
-        assert rows(radio, primary) == [{"test": "count"}]
+        assert rows(radio, alpha) == [{"alpha": 1e-9}]
         process.communicate(b"\n")
 
     assert rows(radio, "SELECT count(*) AS n FROM mine") == [{"n": 1}]
     with duckdb.connect(path, read_only=True) as connection:
-        assert connection.sql(primary).fetchall() == [("count",)]
+        assert connection.sql(alpha).fetchall() == [(1e-9,)]
         [(tags,)] = connection.sql(
             "SELECT tags FROM duckdb_databases() WHERE NOT internal"
         ).fetchall()
@@ -78,7 +78,9 @@ def test_an_open_connection_fails_no_run_and_loses_no_table(finished, radio, fol
 def test_a_deleted_database_is_rebuilt(finished, radio, folder):
     before = rows(radio, "FROM lineage ORDER BY ALL")
     (folder.root / "radio.duckdb").unlink()
-    assert len(before) == 12 and rows(radio, "FROM lineage ORDER BY ALL") == before
+    assert (
+        len(before) == 4 * 6 + 2 * 3 + 4 * 3 and rows(radio, "FROM lineage ORDER BY ALL") == before
+    )
 
 
 def test_text_stays_text(radio):

@@ -121,5 +121,5 @@ def test_one_partition_then_a_backfill_then_the_report(page, study_file, folder,
     page.screenshot(path=tmp_path / "curve.png")
 
     page.goto((folder.root / "reports/tiny.html").as_uri())
-    expect(page.get_by_role("row", name="control")).to_have_count(2)
+    expect(page.get_by_role("row", name=re.compile("^control"))).to_have_count(2)
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2

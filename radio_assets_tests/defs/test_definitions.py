@@ -29,7 +29,7 @@ def test_users_studies_load_beside_the_built_in_ones(folder, tiny_model):
         ("from radio_assets.definitions import defs; defs()", "torch transformers matplotlib"),
         ("import radio_assets.cli.main", "torch dagster duckdb numpy pydantic"),
         (
-            "import radio_assets.evidence.contrast, radio_assets.evidence.count, "
+            "import radio_assets.evidence.plain, radio_assets.evidence.scoring, "
             "radio_assets.models.generation, radio_assets.models.reading, "
             "radio_assets.watermark.greenlist",
             "dagster duckdb polars bitsandbytes",
@@ -59,4 +59,4 @@ def test_a_run_leaves_pictures_numbers_samples_and_checks_in_dagster(finished, f
             for run in instance.get_runs()
             for entry in instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
         ]
-    assert len(checks) == 4 + 5 + 2 and all(check.passed for check in checks)
+    assert len(checks) == 4 + 5 + 4 + 2 * (2 + 4) and all(check.passed for check in checks)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from radio_assets.evidence.contrast import ContrastTable, Expectations
+from radio_assets.evidence.contrast import Expectations, Teaching, contrast_table
 from radio_assets.evidence.count import count
 from radio_assets.evidence.passages import Passages, tokenize
 from radio_assets.evidence.tails import weighted_tail
@@ -51,9 +51,9 @@ def test_contrast_on_human_text_with_a_poor_reference(human_texts):
     common = np.argsort(-np.bincount(suspect.tokens))[:4]
     shape = (len(suspect.tokens), 4)
     expected = Expectations(np.broadcast_to(common, shape), np.full(shape, 0.2))
-    table = ContrastTable(suspect, expected, Passages.from_tokens(human_texts[20:], 1))
+    table = contrast_table(suspect, expected, Teaching.of(suspect, expected))
     weights = table.weights(len(suspect.tokens))
     colours = (
         seeded_key(seed).colouring().score(table.windows, table.tokens) for seed in range(KEYS)
     )
-    assert_honest([weighted_tail(weights, green, 0.25) for green in colours])
+    assert_honest([weighted_tail(weights, weights @ green, 0.25) for green in colours])

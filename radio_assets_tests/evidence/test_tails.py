@@ -58,7 +58,7 @@ def test_weighted_tail_is_never_under_the_exact_value_and_stays_close(shape, rat
     for lean in np.linspace(-0.1, 1, 30):
         green = draw.random(len(weights)) < rate + lean * ((weights > 0) - rate)
         exact.append(np.log10(tail[weights[green].sum() - lowest]))
-        excess.append(weighted_tail(weights / 7, green, rate) - exact[-1])
+        excess.append(weighted_tail(weights / 7, weights / 7 @ green, rate) - exact[-1])
     assert min(exact) < -6
     assert min(excess) > -1e-9
     telling = [over for over, p in zip(excess, exact, strict=True) if -12 < p < -2]
@@ -68,8 +68,8 @@ def test_weighted_tail_is_never_under_the_exact_value_and_stays_close(shape, rat
 def test_two_classes_of_weights_agree_with_exact_arithmetic_far_out():
     weights = np.append(np.ones(20_000), 1e-9)
     green = np.arange(len(weights)) < 15_300
-    assert 0 <= weighted_tail(weights, green, 0.25) - exact_binomial(15_300, 20_000) < 1
+    assert 0 <= weighted_tail(weights, weights @ green, 0.25) - exact_binomial(15_300, 20_000) < 1
 
 
 def test_no_weights_are_no_evidence():
-    assert weighted_tail(np.zeros(3), np.ones(3), 0.25) == 0
+    assert weighted_tail(np.zeros(3), 0, 0.25) == 0

@@ -5,9 +5,14 @@ import pytest
 
 from radio_assets.report.figures import Series
 from radio_assets.report.page import Finding, Report, Sample, render
+from radio_assets.store.verdicts import Verdict
 from radio_assets.study.files import BUILT_IN, load_study
 
 HOSTILE = '<script>alert(1)</script><img src="x">'
+
+
+def contrast(log10_p):
+    return {"contrast": Verdict("contrast", log10_p, log10_p, log10_p < -6, False, 31_000, 0, 0, 0)}
 
 
 @pytest.fixture(scope="module")
@@ -15,8 +20,8 @@ def report():
     study = load_study(BUILT_IN["demo"])
     samples = [Sample("Student", HOSTILE, HOSTILE)]
     findings = [
-        Finding(0, 1, 400, None, 31_000, {"contrast": -0.2, "count": -0.4}, False, samples),
-        Finding(6, 1, 400, 0.9, 30_000, {"contrast": -30.0, "count": -4.0}, True, samples),
+        Finding(0, 1, 400, None, 31_000, contrast(-0.2), "no evidence", samples),
+        Finding(6, 1, 400, 0.9, 31_000, contrast(-30), "detected", samples),
     ]
     series = [Series("contrast", each.delta, 1, [500, 900], [0, -1]) for each in findings]
     key = {"scheme": "greenlist", "gamma": 0.25, "key_id": "abc"}
@@ -35,3 +40,10 @@ def test_the_page_stands_alone_and_a_models_text_stays_text(report):
 def test_a_flagged_control_withholds_the_answer(report):
     page = render(replace(report, trusted=False))
     assert "cannot say" in page and "Yes:" not in page
+
+
+def test_a_study_that_is_too_small_says_so(report):
+    control, marked = report.findings
+    marked = replace(marked, tests=contrast(-3), verdict="too small to decide")
+    assert "this study is too small" in render(replace(report, findings=[control, marked]))
+    assert "this study is too small" not in render(report)

@@ -13,6 +13,7 @@ from radio_assets.workflows.revisions import pinned
 from radio_assets_tests.tiny import save_tiny_model, save_tiny_study
 
 STRONG = Cell(6, 1)
+UNSOUND = {"keys": 200, "alarms": 60, "lowest_log10_p": -5, "sound": False}
 
 
 def test_a_stale_input_is_refused_however_far_upstream_the_change(finished, folder):
@@ -78,7 +79,9 @@ def test_a_gated_model_is_reported_by_name(folder, monkeypatch):
         ("watermarked_datasets", {"green_share": 0.26, "mark_log10_p": -1}),
         ("lora_adapters", {"loss_before": 2.0, "loss_after": 2.0}),
         ("control_scores", {"count_log10_p": -0.3, "contrast_log10_p": -7}),
+        ("control_marked_scores", {"reading_log10_p": -7}),
+        ("detection_scores", {"count_details": {"decoys": UNSOUND}}),
     ],
 )
 def test_each_check_can_fail(asset, facts):
-    assert not CHECKS[asset].judge(facts)[0]
+    assert not CHECKS[asset][0].judge(facts)[0]

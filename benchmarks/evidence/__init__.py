@@ -1,0 +1,1 @@
+"""How much evidence each test finds, and how often it raises a false alarm."""

@@ -1,0 +1,100 @@
+"""The students that are compared. They were fixed before their keys were drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from benchmarks.stages import bring_up
+from benchmarks.workloads import SMALL
+from radio_assets.corpus.settings import Source
+from radio_assets.evidence.contrast import Expectations
+from radio_assets.evidence.passages import tokenize
+from radio_assets.models.generation import Writer
+from radio_assets.models.reading import Reader
+from radio_assets.models.settings import Sampling
+from radio_assets.store.artifacts import Artifact
+from radio_assets.store.folder import DataFolder
+from radio_assets.study.settings import Cell, Grid, KeySettings, Speaker, Student, Study
+from radio_assets.workflows.plan import Plan
+from radio_assets.workflows.scores import Material
+from radio_assets.workflows.voice import voice_of
+
+TEACHER, STUDENT = Speaker(SMALL), Student(SMALL.removesuffix("-Instruct"))
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    key: int
+    prompts: int
+    delta: int
+    h: int
+    probes: int = 1000
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.delta, self.h)
+
+
+LIGHT = [Trial(key, 300, 4, 1) for key in (1, 2, 3)]
+HEAVY = [Trial(key, 1000, 4, 1) for key in (1, 2, 3)]
+"""Trained enough for `count` to succeed."""
+WIDER = [Trial(1, 1000, 4, 2), Trial(2, 1000, 6, 2)]
+WIDEST = [Trial(3, 300, 4, h, probes=160) for h in (3, 4)]
+
+
+@dataclass(frozen=True, slots=True)
+class Lab:
+    folder: DataFolder
+    data: Path
+
+    def study(self, trial: Trial, variant: str = "", **changes: Any) -> Study:
+        settings: dict[str, Any] = {
+            "name": f"key{trial.key}-{trial.prompts}-h{trial.h}-d{trial.delta}{variant}",
+            "key": KeySettings(f"fresh{trial.key}"),
+            "grid": Grid((trial.delta,), (trial.h,)),
+            "prompts": Source(
+                str(self.data / "alpaca_9k.json"), limit=trial.prompts, order="shuffled"
+            ),
+            "probes": Source(str(self.data / "oasst1_en_prompts.jsonl"), limit=trial.probes),
+            "teacher": TEACHER,
+            "student": STUDENT,
+        }
+        return Study(**settings | changes)
+
+    def made(self, study: Study, asset: str) -> Artifact:
+        return bring_up(study, self.folder, asset, study.grid.cells[0])
+
+    def material(self, study: Study, scores: str, h: int) -> Material:
+        """What the asset `scores` builds its tables from, at any window size."""
+        step = Plan(study, self.folder).step(scores, study.grid.cells[0])
+        inputs = {role: self.made(study, each.stage.name) for role, each in step.inputs.items()}
+        return Material(inputs, TEACHER, h)
+
+
+def answer(
+    writer: Writer, speaker: Speaker, prompts: Sequence[str], sampling: Sampling, **options: Any
+) -> pl.DataFrame:
+    voice = voice_of(speaker)
+    answers = writer.generate(
+        voice.encode(prompts), sampling, stop_tokens=voice.stop_tokens, **options
+    )
+    texts = voice.decode([each.tokens for each in answers])
+    return pl.DataFrame({"prompt": prompts, "seen": map(voice.render, prompts), "text": texts})
+
+
+def read(reader: Reader, speaker: Speaker, rows: pl.DataFrame, top_k: int = 32) -> Expectations:
+    prompts = voice_of(speaker).encode(rows["prompt"].to_list())
+    texts = tokenize(voice_of(TEACHER).tokenizer, rows["text"].to_list())
+    return Expectations(*reader.top_predictions(prompts, texts, top_k=top_k))
+
+
+def print_header(*columns: str) -> None:
+    print_row(*columns)
+    print("|" + "---|" * len(columns))
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |".replace("| -", "| −"), flush=True)
