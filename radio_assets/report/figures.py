@@ -45,7 +45,10 @@ def detection_figure(series: Sequence[Series], alpha: float) -> bytes:
     windows = len({h for _, h in panels})
     columns = min(_PANELS_A_ROW, windows if windows > 1 else min(3, len(panels)))
     rows = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(max(3 * columns, 8), 2.8 * rows + 0.6), layout="constrained")
+    width, height = max(3 * columns, 8), 2.5 * rows + 0.8
+    # Margins in inches. Having matplotlib find them takes most of the time of a small study.
+    figure = Figure(figsize=(width, height))
+    figure.subplots_adjust(0.9 / width, 0.6 / height, 1 - 0.15 / width, 1 - 0.7 / height, 0.3, 0.4)
     legend = {}
     for index, (test, h) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, index, title=f"{test}, h = {h}")
@@ -59,9 +62,9 @@ def detection_figure(series: Sequence[Series], alpha: float) -> bytes:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
     legend[f"p = {alpha:g}"] = threshold
-    figure.legend(legend.values(), legend, loc="outside upper center", ncols=6, frameon=False)
-    figure.supxlabel("tokens tested", fontsize="medium")
-    figure.supylabel("log10 p (lower is stronger)", fontsize="medium")
+    figure.legend(legend.values(), legend, loc="upper center", ncols=6, frameon=False)
+    figure.supxlabel("tokens tested", y=0.08 / height, fontsize="medium")
+    figure.supylabel("log10 p (lower is stronger)", x=0.08 / width, fontsize="medium")
     return _png(figure)
 
 

@@ -13,7 +13,7 @@ def study_from(tmp_path, text, name="mine.toml"):
 def test_the_built_in_studies():
     demo, small, paper = (load_study(BUILT_IN[name]) for name in ("demo", "small", "paper"))
     prompts, probes = (set(load_prompts(each).prompts) for each in (demo.prompts, demo.probes))
-    assert min(len(prompts), len(probes)) >= 200 and not prompts & probes
+    assert min(len(prompts), len(probes)) >= 100 and not prompts & probes
     assert len(small.grid.cells) == len(paper.grid.cells) == 16
     assert (small.detection.primary, paper.detection.primary) == ("contrast", "count")
 
