@@ -14,10 +14,9 @@ from benchmarks.workloads import SMALL
 from radio_assets.corpus.texts import TextFile
 from radio_assets.evidence.count import count
 from radio_assets.evidence.passages import Passages, tokenize
-from radio_assets.store.keyring import StoredKey
 from radio_assets.watermark.key import Key
 from radio_assets.watermark.vocabulary import load_config, load_tokenizer
-from radio_assets.workflows.detect import detect_file
+from radio_assets.workflows.detect import detect_texts
 
 H = 2
 _ROW_TOKENS = 200
@@ -75,11 +74,9 @@ def peer_ids(path: Path) -> Measure:
 
 
 def radio_file(path: Path) -> Measure:
-    key = StoredKey("benchmark", Key.create(), SMALL)
-    count(
-        Passages.from_texts(load_tokenizer(SMALL), ["Warm up the kernels."], H), key.key.colouring()
-    )
-    found, seconds = timed(lambda: detect_file(TextFile(path), key, H))
+    scheme, load = Key.create().colouring(), partial(load_tokenizer, SMALL)
+    count(Passages.from_texts(load(), ["Warm up the kernels."], H), scheme)
+    found, seconds = timed(lambda: detect_texts(TextFile(path), scheme, H, load))
     return Measure(
         found.overall.tokens, seconds, "both load the tokenizer; Radio also reads the file"
     )
@@ -99,7 +96,7 @@ def tokenizer_alone(path: Path) -> Measure:
 
 
 def _texts(path: Path) -> list[str]:
-    return [each.text for each in TextFile(path)]
+    return [str(each.text) for each in TextFile(path)]
 
 
 def _token_rows(path: Path) -> np.ndarray:

@@ -25,6 +25,14 @@ class ArtifactError(RadioError):
     """A stored artifact is missing, stale or damaged."""
 
 
+class EndpointError(RadioError):
+    """A model behind an API cannot be asked."""
+
+
+class BundleError(RadioError):
+    """An evidence bundle does not verify."""
+
+
 class QueryError(RadioError):
     """The database refused a query."""
 

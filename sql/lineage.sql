@@ -3,7 +3,7 @@
 SELECT *
 FROM lineage
 WHERE study = coalesce(getvariable('study'), study)
-    AND delta = coalesce(getvariable('delta')::DOUBLE, delta)
+    AND delta IS NOT DISTINCT FROM coalesce(getvariable('delta')::DOUBLE, delta)
     AND h = coalesce(getvariable('h')::INTEGER, h)
     AND test = coalesce(getvariable('test'), test)
 ORDER BY is_primary DESC, log10_p

@@ -73,11 +73,12 @@ SELECT
     p.study,
     p.asset,
     CASE
+        WHEN p.asset = 'audit' THEN 'suspect'
         WHEN starts_with(p.asset, 'control') THEN 'control'
-        WHEN p.delta IS NOT NULL THEN 'marked'
+        WHEN p.h IS NOT NULL THEN 'marked'
         ELSE 'reference'
     END AS role,
-    CASE WHEN role = 'marked' THEN p.delta ELSE 0 END AS delta,
+    CASE WHEN role IN ('marked', 'suspect') THEN p.delta ELSE 0 END AS delta,
     p.delta AS cell_delta,
     p.h,
     p.primary_test,
@@ -142,6 +143,26 @@ SELECT
 FROM files.placed
 WHERE kind = 'completions';
 
+CREATE OR REPLACE VIEW audits AS
+SELECT
+    study AS name, key_id, h, primary_test AS test, alpha,
+    settings ->> '$.suspect.kind' AS suspect_kind,
+    settings ->> '$.suspect.name' AS suspect,
+    settings ->> '$.model' AS model,
+    settings ->> '$.reference.name' AS reference,
+    facts ->> '$.verdict' AS verdict,
+    (facts ->> '$.adjusted_log10_p')::DOUBLE AS adjusted_log10_p,
+    (facts ->> '$.tokens')::BIGINT AS tokens,
+    (facts ->> '$.requests')::BIGINT AS requests,
+    (facts ->> '$.tokens_in')::BIGINT AS tokens_in,
+    (facts ->> '$.tokens_out')::BIGINT AS tokens_out,
+    (facts ->> '$.cost')::DOUBLE AS cost,
+    settings ->> '$.plan_id' AS plan_id,
+    (facts ->> '$.planned_at')::TIMESTAMP AS planned_at,
+    fingerprint, settings AS plan, seconds, created_at, address
+FROM files.placed
+WHERE kind = 'audit';
+
 CREATE OR REPLACE VIEW detection_scores AS
 SELECT
     p.study, p.role, p.delta, p.h, c.test, c.tokens, c.scored, c.score, c.log10_p, p.key_id,
@@ -177,19 +198,22 @@ SELECT
     (d.settings ->> '$.delta')::DOUBLE AS dataset_delta,
     (s.settings ->> '$.h')::INTEGER AS scored_h,
     t.fingerprint AS completions,
-    a.fingerprint AS adapter,
+    coalesce(a.fingerprint, s.settings ->> '$.suspect.adapter') AS adapter,
     d.fingerprint AS dataset,
     prompts.fingerprint AS prompts,
     prompts.facts ->> '$.source' AS prompts_source,
-    probes.fingerprint AS probes,
+    coalesce(probes.fingerprint, s.settings ->> '$.texts.probes.sha256') AS probes,
     probes.facts ->> '$.source' AS probes_source,
     s.inputs ->> '$.expectations.fingerprint' AS expectations,
     s.inputs ->> '$.unmarked.fingerprint' AS unmarked_answers,
     s.inputs,
-    s.settings ->> '$.teacher.model' AS teacher,
-    s.settings ->> '$.teacher.revision' AS teacher_revision,
-    a.settings ->> '$.student.model' AS student,
-    a.settings ->> '$.student.revision' AS student_revision,
+    -- An audit's reference stands where a study's teacher does, and its suspect is the student.
+    coalesce(s.settings ->> '$.teacher.model', s.settings ->> '$.reference.name') AS teacher,
+    coalesce(s.settings ->> '$.teacher.revision', s.settings ->> '$.reference.revision')
+        AS teacher_revision,
+    coalesce(a.settings ->> '$.student.model', s.settings ->> '$.suspect.name') AS student,
+    coalesce(a.settings ->> '$.student.revision', s.settings ->> '$.suspect.revision')
+        AS student_revision,
     s.code_version,
     s.dagster_run,
     s.created_at

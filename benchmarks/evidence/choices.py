@@ -7,22 +7,21 @@ import numpy as np
 from benchmarks.evidence.students import (
     LIGHT,
     STUDENT,
-    TEACHER,
     Lab,
     Trial,
+    passages,
     print_header,
     print_row,
     read,
 )
 from radio_assets.evidence.contrast import ContrastTable, Expectations, open_contrast_table
 from radio_assets.evidence.pairs import fingerprints, window_marks
-from radio_assets.evidence.scoring import log10_p_after
-from radio_assets.evidence.table import Table
+from radio_assets.evidence.table import Table, log10_p_after
 from radio_assets.models.merging import load_merged
 from radio_assets.models.reading import Reader
 from radio_assets.store.keyring import KeyRing
 from radio_assets.study.settings import Probing, Study
-from radio_assets.workflows.scores import Material, passages_of
+from radio_assets.workflows.material import Material
 from radio_assets.workflows.tables import expectations_of, rows_of
 
 _TOKENS, _PROBES, _LOG_PROBABILITIES = 4096, 64, 5
@@ -78,7 +77,7 @@ def _logged(lab: Lab, study: Study, material: Material) -> Table:
     """What an API that returns log-probabilities would give with the same answers."""
     rows = rows_of(lab.made(study, "completions")).head(_PROBES)
     student = Reader(load_merged(STUDENT.checkpoint, lab.made(study, "lora_adapters").folder))
-    text = passages_of(rows, TEACHER, study.grid.h[0])
+    text = passages(rows, study.grid.h[0])
     reference = expectations_of(lab.made(study, "reference_expectations")).head(len(text.tokens))
     suspect = read(student, STUDENT, rows, _LOG_PROBABILITIES)
     return open_contrast_table(text, suspect, reference, material.teaching)

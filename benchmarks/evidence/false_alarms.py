@@ -21,6 +21,7 @@ from benchmarks.evidence.students import (
     TEACHER,
     Lab,
     answer,
+    passages,
     print_header,
     print_row,
     read,
@@ -38,7 +39,6 @@ from radio_assets.models.settings import Recipe
 from radio_assets.models.training import Example, train
 from radio_assets.study.settings import Probing
 from radio_assets.watermark.key import Key
-from radio_assets.workflows.scores import passages_of
 from radio_assets.workflows.tables import rows_of
 from radio_assets.workflows.voice import voice_of
 
@@ -59,7 +59,7 @@ def count_alarms(lab: Lab) -> None:
         reference = read(teacher, TEACHER, rows)
         suspect = adapter and read(Reader(load_merged(STUDENT.checkpoint, adapter)), STUDENT, rows)
         for h, material in materials.items():
-            text, teaching = passages_of(rows, TEACHER, h).head(_TOKENS), material.teaching
+            text, teaching = passages(rows, h).head(_TOKENS), material.teaching
             expectations = reference.head(_TOKENS)
             tables: dict[str, Table] = {
                 "count": count_table(text),
@@ -84,7 +84,7 @@ def _alarms(table: Table, label: str) -> tuple[str, str]:
         [weights @ each.score(windows, tokens) for each in decoy_schemes(scheme, KEYS, label)]
     )
     *looks, end = (
-        NullScores(row, scheme.green_rate, column)
+        NullScores(row, scheme.law, column)
         for row, column in zip(weights, statistics.T, strict=True)
     )
     stopped = [

@@ -13,6 +13,7 @@ from benchmarks.evidence.students import (
     TEACHER,
     Lab,
     answer,
+    passages,
     print_header,
     print_row,
     read,
@@ -20,8 +21,7 @@ from benchmarks.evidence.students import (
 from radio_assets.evidence.contrast import contrast_table, soft_reading_table
 from radio_assets.evidence.decoys import decoy_schemes
 from radio_assets.evidence.plain import count_table, filter_table, reading_table
-from radio_assets.evidence.scoring import log10_p_after
-from radio_assets.evidence.table import Table
+from radio_assets.evidence.table import Table, log10_p_after
 from radio_assets.models.generation import Writer
 from radio_assets.models.merging import load_merged
 from radio_assets.models.reading import Reader
@@ -30,7 +30,6 @@ from radio_assets.store.keyring import KeyRing
 from radio_assets.study.settings import Probing
 from radio_assets.watermark.key import Key
 from radio_assets.watermark.scheme import Scheme, Watermark
-from radio_assets.workflows.scores import passages_of
 from radio_assets.workflows.tables import rows_of
 
 _KEYS, _PROMPTS, _DELTA, _COPIES = 20, 24, 4, 48
@@ -54,10 +53,10 @@ def read_marked_text(lab: Lab) -> None:
         for scheme in decoy_schemes(Key.create().colouring(), _KEYS, f"marked {h}"):
             mark = Watermark(scheme, _DELTA, h)
             rows = answer(writer, TEACHER, prompts[:_PROMPTS], Sampling(), watermark=mark)
-            marked = passages_of(rows, TEACHER, h)
+            marked = passages(rows, h)
             suspect, reference = read(control, STUDENT, rows), read(teacher, TEACHER, rows)
             tables: dict[tuple[str, str], Table] = {
-                ("Control", "filter"): filter_table(passages_of(completions, TEACHER, h), marked),
+                ("Control", "filter"): filter_table(passages(completions, h), marked),
                 ("Control", "reading"): reading_table(marked, suspect),
                 ("Control", "soft-reading"): soft_reading_table(marked, suspect, reference),
                 ("Teacher", "reading"): reading_table(marked, reference),
@@ -96,9 +95,9 @@ def copy_marked_prompts(lab: Lab) -> None:
     print(f"log10 p of answers to {_COPIES} prompts that hold marked text.\n")
     print_header("Answer", "`count` without the prompts", "`count`", "`filter`", "`contrast`")
     for name, rows in cases.items():
-        text = passages_of(rows, TEACHER, h)
+        text = passages(rows, h)
         tables = (
-            count_table(passages_of(rows.with_columns(seen=pl.lit("")), TEACHER, h)),
+            count_table(passages(rows.with_columns(seen=pl.lit("")), h)),
             count_table(text),
             filter_table(text, material.text("marked")),
             contrast_table(text, read(teacher, TEACHER, rows), material.teaching),

@@ -11,15 +11,15 @@ from benchmarks.stages import bring_up
 from benchmarks.workloads import SMALL
 from radio_assets.corpus.settings import Source
 from radio_assets.evidence.contrast import Expectations
-from radio_assets.evidence.passages import tokenize
+from radio_assets.evidence.passages import Passages, tokenize
 from radio_assets.models.generation import Writer
 from radio_assets.models.reading import Reader
 from radio_assets.models.settings import Sampling
 from radio_assets.store.artifacts import Artifact
 from radio_assets.store.folder import DataFolder
 from radio_assets.study.settings import Cell, Grid, KeySettings, Speaker, Student, Study
+from radio_assets.workflows.material import Material, exhibits_of, passages_of
 from radio_assets.workflows.plan import Plan
-from radio_assets.workflows.scores import Material
 from radio_assets.workflows.voice import voice_of
 
 TEACHER, STUDENT = Speaker(SMALL), Student(SMALL.removesuffix("-Instruct"))
@@ -71,7 +71,7 @@ class Lab:
         """What the asset `scores` builds its tables from, at any window size."""
         step = Plan(study, self.folder).step(scores, study.grid.cells[0])
         inputs = {role: self.made(study, each.stage.name) for role, each in step.inputs.items()}
-        return Material(inputs, TEACHER, h)
+        return Material(exhibits_of(inputs), voice_of(TEACHER).tokenizer, h)
 
 
 def answer(
@@ -89,6 +89,10 @@ def read(reader: Reader, speaker: Speaker, rows: pl.DataFrame, top_k: int = 32) 
     prompts = voice_of(speaker).encode(rows["prompt"].to_list())
     texts = tokenize(voice_of(TEACHER).tokenizer, rows["text"].to_list())
     return Expectations(*reader.top_predictions(prompts, texts, top_k=top_k))
+
+
+def passages(rows: pl.DataFrame, h: int) -> Passages:
+    return passages_of(rows, voice_of(TEACHER).tokenizer, h)
 
 
 def print_header(*columns: str) -> None:

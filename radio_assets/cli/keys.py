@@ -1,84 +1,132 @@
 """`radio key`."""
 
 import getpass
-import re
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from radio_assets.cli import detect
 from radio_assets.cli.terminal import print_table, warn
-from radio_assets.errors import require
 
-app = typer.Typer(help="Make, import and list keys.", no_args_is_help=True)
+app = typer.Typer(help="Make, import, check, export and list keys.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
-SchemeName = Annotated[str, typer.Option("--scheme", help="greenlist or three-bricks.")]
-Gamma = Annotated[float, typer.Option(help="The share of tokens that are green.")]
-Window = Annotated[
-    int | None, typer.Option("--h", help="The window size that text is marked with.")
-]
-Tokenizer = Annotated[str | None, typer.Option(help="The marking model's hub name or folder.")]
-VocabSize = Annotated[
-    int | None, typer.Option(help="The model's number of logits; by default from its config.")
-]
+_LONGEST_INPUT = 100_000
 
 
 @app.command("new", help="Draw a new secret key.")
-@app.command("import", help="Store a key you already use. Its secret is read from standard input.")
+@app.command(
+    "import",
+    help="Store a key you already use. Standard input has its secret as a decimal integer, "
+    "vLLM's watermark settings as JSON, or an exported key.",
+)
 def add(
     context: typer.Context,
     name: Name,
-    scheme: SchemeName = "greenlist",
-    gamma: Gamma = 0.25,
-    h: Window = None,
-    tokenizer: Tokenizer = None,
-    vocab_size: VocabSize = None,
+    scheme: Annotated[
+        str | None,
+        typer.Option(help="greenlist (the default), gumbel, lefthash, selfhash or three-bricks."),
+    ] = None,
+    gamma: Annotated[
+        float | None, typer.Option(help="The share of tokens that are green; 0.25 by default.")
+    ] = None,
+    h: Annotated[
+        int | None, typer.Option("--h", help="The window size that text is marked with.")
+    ] = None,
+    tokenizer: Annotated[
+        str | None, typer.Option(help="The marking model's hub name or folder.")
+    ] = None,
+    vocab_size: Annotated[
+        int | None, typer.Option(help="The model's number of logits; by default from its config.")
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(help="cuda, if another tool drew the green lists on a GPU.")
+    ] = None,
+    alpha: Annotated[
+        float | None, typer.Option(help="For a dual-key gumbel key, the second key's share.")
+    ] = None,
 ) -> None:
     from radio_assets.store.folder import DataFolder
     from radio_assets.store.keyring import KeyRing
     from radio_assets.watermark.key import scheme_class
+    from radio_assets.workflows.key_import import import_key
     from radio_assets.workflows.keys import add_key
 
     folder = DataFolder.default()
-    secret = _read_secret() if context.info_name == "import" else None
-    stored = add_key(
-        folder,
-        name,
-        scheme=scheme,
-        gamma=gamma,
-        h=h,
-        tokenizer=tokenizer,
-        vocab_size=vocab_size,
-        secret=secret,
-    )
-    print(f'Key "{name}" has the id {stored.key.key_id}, which is safe to publish.')
+    options = {"device": None if device == "cpu" else device, "alpha": alpha}
+    settings: dict[str, Any] = {
+        "scheme": scheme,
+        "gamma": gamma,
+        "h": h,
+        "tokenizer": tokenizer,
+        "vocab_size": vocab_size,
+        "options": {option: value for option, value in options.items() if value is not None},
+    }
+    if importing := context.info_name == "import":
+        # Never an argument: command lines end up in shell history and process lists.
+        text = getpass.getpass("Secret: ") if sys.stdin.isatty() else sys.stdin.read(_LONGEST_INPUT)
+        stored = import_key(folder, name, text, **settings)
+    else:
+        stored = add_key(folder, name, **settings)
+    key = stored.key
+    print(f'Key "{name}" has the id {key.key_id}, which is safe to publish.')
     print(f"Its secret is in {KeyRing(folder).path(name)}. Back that file up, and keep it private.")
-    if weakness := scheme_class(scheme).weakness:
-        warn(f"A {scheme} key is weaker than a greenlist key: {weakness}.")
+    if h not in (None, key.h):
+        warn(f"A {key.scheme} key ignores the width that it is given, so its h is {key.h}.")
+    if weakness := scheme_class(key.scheme).weakness:
+        warn(f"A {key.scheme} key is weaker than a greenlist key: {weakness}.")
+    if importing:
+        print(f"A wrong setting reads as no evidence. Confirm them: radio key check {name} FILE")
+
+
+@app.command()
+def check(
+    name: Name,
+    file: detect.TextsArgument,
+    text_column: detect.TextColumn = None,
+    prompt_column: detect.PromptColumn = None,
+    h: detect.Window = None,
+    tokenizer: detect.Tokenizer = None,
+) -> None:
+    """Confirm a key's settings by finding its mark in your own model's output."""
+    from radio_assets.corpus.folders import Texts
+    from radio_assets.store.folder import DataFolder
+    from radio_assets.store.keyring import KeyRing
+    from radio_assets.workflows.key_check import check_key
+
+    folder = DataFolder.default()
+    texts = Texts(file, text_column=text_column, prompt_column=prompt_column)
+    print(check_key(KeyRing(folder).load(name), texts, folder, h, tokenizer))
+
+
+@app.command()
+def export(name: Name, file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Write a key, secret and id included, for `radio key import` on another machine."""
+    from radio_assets.store.folder import DataFolder, write_new
+    from radio_assets.store.keyring import KeyRing, key_text
+
+    write_new(file, key_text(KeyRing(DataFolder.default()).load(name)).encode())
+    print(
+        f"{file} has the secret. Whoever is shown it can forge the mark, so the key is then spent."
+    )
 
 
 @app.command("list")
 def list_keys() -> None:
     """List the keys, without their secrets."""
     from radio_assets.store.folder import DataFolder
+    from radio_assets.store.key_notes import read_notes
     from radio_assets.store.keyring import KeyRing
 
     ring = KeyRing(DataFolder.default())
     keys = [ring.load(name).public() for name in ring.names()]
-    columns = ("name", "scheme", "gamma", "h", "tokenizer", "key_id")
+    for key in keys:
+        found = read_notes(ring.folder, key["key_id"]).check
+        key["check"] = found and ("passed" if found["passed"] else "failed")
+    columns = ("name", "scheme", "gamma", "h", "tokenizer", "check", "key_id")
     if keys:
         print_table(columns, ([key[column] for column in columns] for key in keys))
     else:
         print("There are no keys yet. `radio key new NAME` draws one, and so does running a study.")
-
-
-def _read_secret() -> int:
-    """Never an argument: command lines end up in shell history and process lists."""
-    text = getpass.getpass("Secret: ") if sys.stdin.isatty() else sys.stdin.read(1000)
-    text = text.removeprefix("\ufeff").strip()
-    require(
-        re.fullmatch(r"[0-9]{1,100}", text) is not None,
-        "The secret on standard input must be one decimal integer.",
-    )
-    return int(text)

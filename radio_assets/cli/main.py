@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from radio_assets.cli import detect, keys, sql, studies, ui
+from radio_assets.cli import audit, detect, keys, mark, sql, studies, ui
 from radio_assets.cli.terminal import prepare_terminal, warn
 from radio_assets.errors import RadioError
 
@@ -16,7 +16,18 @@ app = typer.Typer(
     # A pretty traceback can show local variables, and one of them may be a secret.
     pretty_exceptions_enable=False,
 )
-for command in (studies.run, ui.ui, studies.status, sql.sql, studies.report, detect.detect):
+for command in (
+    studies.run,
+    ui.ui,
+    studies.status,
+    sql.sql,
+    studies.report,
+    mark.mark,
+    detect.detect,
+    audit.audit,
+    audit.bundle,
+    audit.verify,
+):
     app.command()(command)
 app.add_typer(keys.app, name="key")
 

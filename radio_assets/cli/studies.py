@@ -34,8 +34,8 @@ def run(
     from radio_assets.workflows.results import report_is_current, report_path
     from radio_assets.workflows.studies import remember
 
-    plan, path = _plan(study)
-    cells = [_parse_cell(each, plan.study.grid) for each in cell or ()]
+    plan, path = plan_of(study)
+    cells = [parse_cell(each, plan.study.grid) for each in cell or ()]
     pending = [step for step in plan.steps(cells) if not step.recorded]
     remember(plan.study, path, plan.folder)
     record(plan.study, plan.folder)
@@ -66,14 +66,14 @@ def status(study: StudyArgument) -> None:
     """Show each cell: done, stale (and why) or missing."""
     from radio_assets.study.settings import Cell
 
-    plan, _ = _plan(study)
+    plan, _ = plan_of(study)
     grid = plan.study.grid
     places = [(f"control, h {h}", "control_scores", Cell(h=h)) for h in grid.h]
     places += [(str(cell), "detection_scores", cell) for cell in grid.cells]
     rows = []
     for label, asset, cell in places:
         step = plan.step(asset, cell)
-        if step.artifact and cell.delta:
+        if step.artifact and asset == "detection_scores":
             step = plan.step("control_marked_scores", cell)
         detail = step.why_stale or (f"next: {step.first_undone}" if step.first_undone else "")
         rows.append((label, step.state, detail))
@@ -85,10 +85,10 @@ def report(study: StudyArgument) -> None:
     """Write the study's HTML report and print its path."""
     from radio_assets.workflows.reporting import write_report
 
-    print(write_report(_plan(study)[0]))
+    print(write_report(plan_of(study)[0]))
 
 
-def _plan(reference: str) -> tuple[Plan, Path]:
+def plan_of(reference: str) -> tuple[Plan, Path]:
     from radio_assets.store.folder import DataFolder
     from radio_assets.workflows.plan import Plan
     from radio_assets.workflows.studies import find_study
@@ -98,13 +98,13 @@ def _plan(reference: str) -> tuple[Plan, Path]:
     return Plan(study, folder), path
 
 
-def _parse_cell(text: str, grid: Grid) -> Cell:
+def parse_cell(text: str, grid: Grid) -> Cell:
     try:
         numbers = tuple(map(float, text.replace("|", ",").split(",")))
     except ValueError:
         numbers = ()
     for cell in grid.cells:
-        if (cell.delta, cell.h) == numbers:
+        if tuple(filter(None, (cell.delta, cell.h))) == numbers:
             return cell
     cells = " ".join(cell.partition_key.replace("|", ",") for cell in grid.cells)
     raise SettingError(f"--cell {text} is not in the study's grid, which has: {cells}")
@@ -118,7 +118,7 @@ def _print_results(plan: Plan) -> None:
     tests = [test for test in TESTS if any(test in each.tests for each in results)]
     rows = [
         (
-            "marked" if each.delta else "control",
+            "control" if each.delta == 0 else "marked",
             each.delta,
             each.h,
             each.scores.facts["tokens"],

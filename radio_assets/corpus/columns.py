@@ -1,6 +1,7 @@
 """Choose columns by name, and read their cells as text."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 
 from radio_assets.corpus.tables import MAX_TEXT_CHARACTERS, Row, normalise
@@ -8,6 +9,7 @@ from radio_assets.errors import InputError
 
 PROMPT_COLUMNS = ("prompt", "prompts", "instruction", "question", "query")
 _COLUMNS_WITHIN_ROWS = 1000
+_IDS = 2**24
 
 
 def peek_columns(rows: Iterator[Row], source: str) -> tuple[list[str], Iterator[Row]]:
@@ -56,3 +58,23 @@ def cell_text(row: Row, column: str, number: int, source: str) -> str:
         except UnicodeEncodeError:
             problem = "holds half of a surrogate pair, which is not text"
     raise InputError(f'Column "{column}" in row {number} of {source} {problem}.')
+
+
+def cell_ids(row: Row, column: str, number: int, source: str) -> list[int]:
+    """The cell as token ids: a list, or numbers with commas or spaces between them."""
+    value = row.get(column)
+    if not isinstance(value, list):
+        text = cell_text(row, column, number, source)
+        if text.strip().isdigit():
+            raise InputError(f'Column "{column}" of {source} holds a number, not a list of ids.')
+        value = text.strip("[] ").replace(",", " ").split()
+    with suppress(ValueError):
+        ids = [int(str(each)) for each in value]
+        if (
+            len(ids) <= MAX_TEXT_CHARACTERS
+            and 0 <= min(ids, default=0) <= max(ids, default=0) < _IDS
+        ):
+            return ids
+    raise InputError(
+        f'Column "{column}" in row {number} of {source} is no list of token ids under {_IDS:,}.'
+    )

@@ -19,12 +19,23 @@ Row = dict[str, Any]
 
 MAX_TEXT_CHARACTERS = 5_000_000
 PLAIN_COLUMN = "text"
+PLAIN_FORMATS = ("txt", "text", "md")
+FORMATS = ("json", "jsonl", "ndjson", "csv", "tsv", "parquet", *PLAIN_FORMATS)
 _HEADER_WITHIN_ROWS = 20
 _ROWS_AT_ONCE = 1024
 _SEPARATORS = ",;\t|"
 
+
+class _Whole(str):
+    """An integer in JSON."""
+
+
 # Numbers keep their spelling: a column of texts is never an inferred type.
-_JSON = json.JSONDecoder(parse_int=str, parse_float=str)
+_JSON = json.JSONDecoder(parse_int=_Whole, parse_float=str)
+
+
+def format_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix.removeprefix(".")
 
 
 def normalise(column: str) -> str:
@@ -33,15 +44,14 @@ def normalise(column: str) -> str:
 
 def read_rows(path: Path, landmarks: Collection[str], progress: Progress = silent) -> Iterator[Row]:
     """The file's rows. `landmarks` are column names by which a CSV's header is found."""
-    name = path.name
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    name, suffix = path.name, format_of(path)
     try:
         with path.open("rb") as raw:
             unpacked: Any = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
             with io.TextIOWrapper(unpacked, encoding="utf-8-sig") as file:
-                if suffix == ".parquet":
+                if suffix == "parquet":
                     yield from named(_parquet(path, progress), name)
-                elif suffix == ".json":
+                elif suffix == "json":
                     yield from named(_json(file, name, progress), name)
                 else:
                     size = path.stat().st_size
@@ -59,11 +69,11 @@ def read_rows(path: Path, landmarks: Collection[str], progress: Progress = silen
 
 
 def _lines(file: IO[str], suffix: str, source: str, landmarks: Collection[str]) -> Iterator[Row]:
-    if suffix in (".csv", ".tsv"):
+    if suffix in ("csv", "tsv"):
         return _csv(file, source, landmarks)
-    if suffix in (".jsonl", ".ndjson"):
+    if suffix in ("jsonl", "ndjson"):
         return named(_json_lines(file, source), source)
-    if suffix in (".txt", ".text", ".md"):
+    if suffix in PLAIN_FORMATS:
         return ({PLAIN_COLUMN: line.rstrip("\n")} for line in file)
     raise InputError(
         f"Cannot tell the format of {source}. Name it .json, .jsonl, .csv, .tsv, .parquet or .txt."
@@ -71,10 +81,10 @@ def _lines(file: IO[str], suffix: str, source: str, landmarks: Collection[str]) 
 
 
 def named(records: Iterable[Any], source: str) -> Iterator[Row]:
-    """Records as rows. A bare string is a row with one column."""
+    """Records as rows. A bare string, or list of token ids, is a row with one column."""
     spellings: dict[tuple[str, ...], list[str]] = {}
     for number, record in enumerate(records, 1):
-        if record is None or isinstance(record, str):
+        if record is None or isinstance(record, str) or _is_ids(record):
             yield {} if record is None else {PLAIN_COLUMN: record}
         elif isinstance(record, dict):
             keys = tuple(record)
@@ -83,6 +93,10 @@ def named(records: Iterable[Any], source: str) -> Iterator[Row]:
             yield dict(zip(spellings[keys], record.values(), strict=True))
         else:
             raise InputError(f"Row {number} of {source} is neither an object nor a string.")
+
+
+def _is_ids(record: Any) -> bool:
+    return isinstance(record, list) and all(isinstance(each, _Whole) for each in record)
 
 
 def _distinct(columns: Iterable[str], source: str) -> list[str]:
@@ -114,7 +128,11 @@ def _json(file: IO[str], source: str, progress: Progress) -> Iterator[Any]:
     except json.JSONDecodeError as error:
         hint = " If it has one object a line, name it .jsonl." if error.msg == "Extra data" else ""
         raise InputError(f"{source} is not JSON: {error}.{hint}") from error
-    records = document if isinstance(document, list) else [document]
+    records = (
+        document
+        if isinstance(document, list) and not (document and _is_ids(document))
+        else [document]
+    )
     for start in range(0, len(records), _ROWS_AT_ONCE):
         progress(start, len(records))
         yield from records[start : start + _ROWS_AT_ONCE]

@@ -58,7 +58,7 @@ def _stage_asset(study: Study, stage: Stage) -> dg.AssetsDefinition:
         from radio_assets.defs.metadata import describe
 
         cell = cell_of(context, stage.axes)
-        with _plain_failure(), watcher.watch(context, stage.label(cell)) as progress:
+        with plain_failure(), watcher.watch(context, stage.label(cell)) as progress:
             run = context.run.run_id
             artifact, made = materialise(
                 study, store.folder, stage.name, cell, progress=progress, dagster_run=run
@@ -90,7 +90,7 @@ def _detections_asset(study: Study) -> dg.AssetsDefinition:
         from radio_assets.defs.metadata import table
         from radio_assets.store.database import database_path, open_results
 
-        with _plain_failure():
+        with plain_failure():
             record(study, store.folder)
             results = results_of(Plan(study, store.folder))
             with open_results(store.folder) as database:
@@ -118,7 +118,7 @@ def _report_asset(study: Study) -> dg.AssetsDefinition:
         """One HTML file: the figure, the heat map, verdicts in plain words and sample answers."""
         from radio_assets.workflows.reporting import write_report
 
-        with _plain_failure():
+        with plain_failure():
             path = write_report(Plan(study, store.folder))
         return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(path)})
 
@@ -134,7 +134,7 @@ def _place(study: Study, name: str, *inputs: str) -> dict[str, Any]:
 
 
 @contextmanager
-def _plain_failure() -> Iterator[None]:
+def plain_failure() -> Iterator[None]:
     try:
         yield
     except RadioError as error:

@@ -1,4 +1,4 @@
-"""Run a study's missing steps in this process, with no daemon."""
+"""Run a study's missing steps, or an audit, in this process, with no daemon."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 import dagster as dg
 
 from radio_assets.defs.assets import identifier
+from radio_assets.defs.audits import PARTITIONS, audit_job
 from radio_assets.defs.instance import open_instance
 from radio_assets.defs.jobs import JOBS, RESULTS, job_of
 from radio_assets.defs.location import definitions_for
 from radio_assets.defs.resources import Watcher
 from radio_assets.errors import RadioError
+from radio_assets.store.folder import DataFolder
 from radio_assets.study.settings import Cell
 from radio_assets.workflows.plan import Plan, Step
 
@@ -36,14 +38,31 @@ def launch(
         for (job, cell), names in runs.items():
             if job == "cells":
                 on_cell(cells.index(cell), len(cells))
-            try:
-                repository.get_job(identifier(study.name, job)).execute_in_process(
-                    QUIET,
-                    instance,
-                    partition_key=cell.partition_key or None,
-                    asset_selection=[dg.AssetKey([study.name, name]) for name in names],
-                )
-            except dg.Failure as failure:
-                raise RadioError(failure.description) from failure
-            except dg.DagsterExecutionInterruptedError:
-                raise KeyboardInterrupt from None
+            selection = [dg.AssetKey([study.name, name]) for name in names]
+            found = repository.get_job(identifier(study.name, job))
+            _execute(found, instance, cell.partition_key or None, selection)
+
+
+def register_audit(name: str, folder: DataFolder) -> None:
+    with open_instance(folder) as instance:
+        instance.add_dynamic_partitions(str(PARTITIONS.name), [name])
+
+
+def launch_audit(name: str, folder: DataFolder, watcher: Watcher) -> None:
+    job = definitions_for([], folder, watcher).resolve_job_def(audit_job.name)
+    with open_instance(folder) as instance:
+        _execute(job, instance, name)
+
+
+def _execute(
+    job: dg.JobDefinition,
+    instance: dg.DagsterInstance,
+    partition: str | None,
+    selection: Sequence[dg.AssetKey] | None = None,
+) -> None:
+    try:
+        job.execute_in_process(QUIET, instance, partition_key=partition, asset_selection=selection)
+    except dg.Failure as failure:
+        raise RadioError(failure.description) from failure
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None

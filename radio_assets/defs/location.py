@@ -1,4 +1,4 @@
-"""All studies as one set of definitions."""
+"""All studies and audits as one set of definitions."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import dagster as dg
 
 from radio_assets.defs.assets import study_assets
+from radio_assets.defs.audits import audit, audit_job
 from radio_assets.defs.instance import fail_killed_runs
 from radio_assets.defs.jobs import study_jobs
 from radio_assets.defs.resources import Store, Watcher
@@ -26,8 +27,8 @@ def definitions_for(
     studies: Sequence[Study], folder: DataFolder, watcher: Watcher
 ) -> dg.Definitions:
     return dg.Definitions(
-        assets=[asset for study in studies for asset in study_assets(study)],
-        jobs=[job for study in studies for job in study_jobs(study)],
+        assets=[audit, *(asset for study in studies for asset in study_assets(study))],
+        jobs=[audit_job, *(job for study in studies for job in study_jobs(study))],
         sensors=[killed_runs],
         resources={"store": Store(root=str(folder.root)), "watcher": watcher},
         # Steps hand over files, and a process for each would only import torch again.

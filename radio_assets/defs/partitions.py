@@ -9,6 +9,7 @@ def partitions_for(axes: tuple[str, ...], grid: Grid) -> dg.PartitionsDefinition
     dimensions: dict[str, dg.PartitionsDefinition] = {
         axis: dg.StaticPartitionsDefinition([spell(value) for value in getattr(grid, axis)])
         for axis in axes
+        if getattr(grid, axis)
     }
     if len(dimensions) > 1:
         return dg.MultiPartitionsDefinition(dimensions)
@@ -19,5 +20,5 @@ def cell_of(context: dg.AssetExecutionContext, axes: tuple[str, ...]) -> Cell:
     if not axes:
         return Cell()
     # Dagster joins a key's dimensions sorted by name, which is the order of the axes.
-    values = dict(zip(axes, context.partition_key.split("|"), strict=True))
-    return Cell(float(values["delta"]) if "delta" in values else None, int(values["h"]))
+    *delta, h = context.partition_key.split("|")
+    return Cell(float(delta[0]) if delta else None, int(h))

@@ -127,7 +127,9 @@ class ContrastTable:
         return np.round(weights / largest * _STEPS) / _STEPS if largest else weights
 
 
-def contrast_table(suspect: Passages, reference: Expectations, teaching: Teaching) -> ContrastTable:
+def contrast_table(
+    suspect: Passages, reference: Expectations, teaching: Teaching | None
+) -> ContrastTable:
     """From the suspect's text alone."""
 
     def weigh(sums: Sums) -> np.ndarray:
@@ -140,7 +142,7 @@ def contrast_table(suspect: Passages, reference: Expectations, teaching: Teachin
 
 
 def open_contrast_table(
-    text: Passages, suspect: Expectations, reference: Expectations, teaching: Teaching
+    text: Passages, suspect: Expectations, reference: Expectations, teaching: Teaching | None
 ) -> ContrastTable:
     """From the suspect's probabilities on unmarked text, or on its own answers."""
     # A token that only the longer list could hold would look like a difference between the models.

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radio_assets.evidence.pairs import SeenPairs
+from radio_assets.evidence.pairs import SeenPairs, fingerprints, pair_marks
 from radio_assets.evidence.passages import Passages
-from radio_assets.evidence.tails import binomial_tail
+from radio_assets.evidence.tails import plain_tail
 from radio_assets.watermark.scheme import Scheme
 
 
@@ -14,27 +14,36 @@ from radio_assets.watermark.scheme import Scheme
 class Detection:
     tokens: int
     scored: int
-    score: int
-    """How many of the scored pairs are green."""
+    score: float
+    """The sum of the scored pairs' scores: with a green list, how many are green."""
     log10_p: float
 
 
 class Tally:
     """The test over a stream of passages. Memory grows with distinct pairs, not with text."""
 
-    def __init__(self, scheme: Scheme) -> None:
-        self._scheme = scheme
-        self._seen = SeenPairs()
+    def __init__(self, scheme: Scheme, *, per_text: bool = False) -> None:
+        self._scheme, self._per_text = scheme, per_text
+        self._pairs, self._units = SeenPairs(), SeenPairs()
         self._tokens = self._scored = self._score = 0
 
-    def add(self, passages: Passages) -> None:
-        green = _colours(passages, self._seen.keep_new(passages), self._scheme)
+    def add(self, passages: Passages) -> tuple[np.ndarray, np.ndarray]:
+        """The positions that count, and their scores."""
+        self._scheme.check_window(passages.h)
+        positions = self._pairs.keep_new(passages, per_text=self._per_text)
+        windows, tokens = passages.windows(positions), passages.tokens[positions]
+        if (units := self._scheme.units(windows, tokens)) is not None:
+            marks = fingerprints(units, np.arange(len(units)) + 1, 1)
+            new = self._units.add(pair_marks(marks, passages.text_of(positions) * self._per_text))
+            positions, windows, tokens = positions[new], windows[new], tokens[new]
+        scores = self._scheme.score(windows, tokens)
         self._tokens += len(passages.tokens)
-        self._scored += len(green)
-        self._score += int(np.count_nonzero(green))
+        self._scored += len(scores)
+        self._score += scores.sum().item()
+        return positions, scores
 
     def result(self) -> Detection:
-        log10_p = binomial_tail(self._score, self._scored, self._scheme.green_rate)
+        log10_p = plain_tail(self._score, self._scored, self._scheme.law)
         return Detection(self._tokens, self._scored, self._score, float(log10_p[0]))
 
 
@@ -46,13 +55,9 @@ def count(passages: Passages, scheme: Scheme) -> Detection:
 
 def count_each(passages: Passages, scheme: Scheme) -> list[Detection]:
     """Every text tested by itself."""
-    positions = SeenPairs().keep_new(passages, per_text=True)
+    positions, scores = Tally(scheme, per_text=True).add(passages)
     text, tokens = passages.text_of(positions), np.diff(passages.bounds)
     scored = np.bincount(text, minlength=len(tokens))
-    score = np.bincount(text[_colours(passages, positions, scheme)], minlength=len(tokens))
-    columns = (tokens, scored, score, binomial_tail(score, scored, scheme.green_rate))
+    score = np.bincount(text, scores, len(tokens)).astype(np.result_type(scores, int))
+    columns = (tokens, scored, score, plain_tail(score, scored, scheme.law))
     return [Detection(*row) for row in zip(*(each.tolist() for each in columns), strict=True)]
-
-
-def _colours(passages: Passages, positions: np.ndarray, scheme: Scheme) -> np.ndarray:
-    return scheme.score(passages.windows(positions), passages.tokens[positions])

@@ -13,7 +13,9 @@ from functools import cache
 
 import numpy as np
 
+from radio_assets.evidence.table import Table, log10_p_after, snapshot
 from radio_assets.evidence.tails import binomial_tail, weighted_tail
+from radio_assets.watermark.laws import Law
 from radio_assets.watermark.scheme import Scheme
 
 LEVEL = 0.05
@@ -45,26 +47,25 @@ def decoy_schemes(scheme: Scheme, count: int, label: str = "") -> Iterator[Schem
         yield replace(scheme.key, secret=secret).colouring()
 
 
-def try_decoys(
-    windows: np.ndarray, tokens: np.ndarray, weights: np.ndarray, scheme: Scheme
-) -> Decoys:
-    rows = np.flatnonzero(weights)
-    new_window = np.any(windows[rows[1:]] != windows[rows[:-1]], axis=1)
-    rows = rows[: np.searchsorted(np.cumsum(new_window), scheme.decoy_windows) + 1]
-    windows, tokens, weights = windows[rows], tokens[rows], weights[rows]
+def try_decoys(table: Table, scheme: Scheme) -> Decoys:
+    table = snapshot(table, scheme.decoy_windows)
+    windows, tokens, weights = table.windows, table.tokens, table.weights(table.length)
     decoys = decoy_schemes(scheme, _KEYS, scheme.key.key_id)
-    null = NullScores(
-        weights, scheme.green_rate, [weights @ d.score(windows, tokens) for d in decoys]
-    )
-    return Decoys(_KEYS, len(rows), len(null.alarms(LEVEL)), null.lowest_log10_p())
+    if scheme.units(windows[:1], tokens[:1]) is None:
+        null = NullScores(weights, scheme.law, [weights @ d.score(windows, tokens) for d in decoys])
+        return Decoys(_KEYS, len(tokens), len(null.alarms(LEVEL)), null.lowest_log10_p())
+    # Each key merges the rows in its own way, so each has a tail of its own.
+    log10_p = [log10_p_after(table.length, table, decoy) for decoy in decoys]
+    alarms = sum(each <= math.log10(LEVEL) for each in log10_p)
+    return Decoys(_KEYS, len(tokens), alarms, min(log10_p))
 
 
 class NullScores:
     """One table's statistic under many keys. p falls as it rises, so few tails are computed."""
 
-    def __init__(self, weights: np.ndarray, rate: float, statistics: Sequence[float]) -> None:
+    def __init__(self, weights: np.ndarray, law: Law, statistics: Sequence[float]) -> None:
         self._order, ranked = np.argsort(statistics)[::-1], np.sort(statistics)[::-1]
-        self._log10_p = cache(lambda rank: weighted_tail(weights, ranked[rank], rate))
+        self._log10_p = cache(lambda rank: weighted_tail(weights, ranked[rank], law))
 
     def alarms(self, level: float) -> np.ndarray:
         """Which keys gave p ≤ `level`."""

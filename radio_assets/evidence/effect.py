@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from radio_assets.watermark.laws import Law
+
 _NORMAL_95 = 1.96
 
 
 @dataclass(frozen=True, slots=True)
 class Effect:
-    """The green share beyond chance, averaged by weight, and its 95% interval.
+    """The score beyond chance, averaged by weight, and its 95% interval.
 
-    With equal weights it is the green share less γ. A pair of negative weight counts by being red.
+    With equal weights and a green list, it is the green share less γ. A pair of negative weight
+    counts by scoring low.
     """
 
     size: float
@@ -19,12 +22,12 @@ class Effect:
     high: float
 
 
-def effect_of(weights: np.ndarray, green: np.ndarray, rate: float) -> Effect:
+def effect_of(weights: np.ndarray, scores: np.ndarray, law: Law) -> Effect:
     total = np.abs(weights).sum()
     if not total:
         return Effect(0.0, -1.0, 1.0)
-    terms = weights * (green - rate)
+    terms = weights * (scores - law.mean)
     # The observed spread alone is too narrow when a few pairs all happen to be red.
-    variance = max(terms @ terms, rate * (1 - rate) * (weights @ weights))
+    variance = max(terms @ terms, law.variance * (weights @ weights))
     size, margin = terms.sum() / total, _NORMAL_95 * np.sqrt(variance) / total
-    return Effect(float(size), float(max(size - margin, -1)), float(min(size + margin, 1)))
+    return Effect(float(size), float(size - margin), float(size + margin))

@@ -25,12 +25,16 @@ class SeenPairs:
         marks = fingerprints(passages.tokens, positions + 1, passages.h + 1)
         if per_text:
             marks = pair_marks(marks, passages.text_of(positions))
+        return positions[self.add(marks)]
+
+    def add(self, marks: np.ndarray) -> np.ndarray:
+        """Which of these well-mixed, odd marks are new."""
         needed = int((self._count + len(marks)) / _MAX_LOAD)
         if needed >= len(self._table):
             old, self._table = self._table, np.zeros(1 << needed.bit_length(), dtype=np.uint64)
             _insert(self._table, old)
-        new = positions[_insert(self._table, marks)]
-        self._count += len(new)
+        new = _insert(self._table, marks)
+        self._count += int(np.count_nonzero(new))
         return new
 
 

@@ -35,15 +35,22 @@ class Passages:
         texts: Sequence[Tokens],
         h: int,
         prompts: Sequence[Tokens] | None = None,
+        by_token: bool = False,
     ) -> Passages:
-        """Skips windows that occur in the prompt. `from_texts` also catches respelled copies."""
+        """Skips windows that occur in the prompt. `from_texts` also catches respelled copies.
+
+        `by_token`, for a scheme that `marks_tokens`, also skips each token that occurs there.
+        """
         check_window(h)
         tokens, bounds = _join(texts)
         eligible = np.ones(len(tokens) + h, dtype=np.bool_)
         eligible[bounds[:, None] + np.arange(h)] = False
         if prompts is not None:
             # A model copies from its prompt, so a marked prompt would convict an innocent model.
-            eligible[1 : len(tokens) + 1] &= copied_lengths(tokens, bounds, *_join(prompts)) < h
+            copied = copied_lengths(tokens, bounds, *_join(prompts))
+            eligible[1 : len(tokens) + 1] &= copied < h
+            if by_token:
+                eligible[: len(tokens)] &= copied == 0
         return cls(tokens, bounds, np.flatnonzero(eligible), h)
 
     @classmethod
@@ -53,13 +60,14 @@ class Passages:
         texts: Sequence[str],
         h: int,
         prompts: Sequence[str] | None = None,
+        by_token: bool = False,
     ) -> Passages:
         """`tokenizer` is the key's. Each prompt is all that the model saw before its text."""
         if prompts is None:
             return cls.from_tokens(tokenize(tokenizer, texts), h)
         encodings = tokenizer.backend_tokenizer.encode_batch(list(texts), add_special_tokens=False)
         passages = cls.from_tokens(
-            [each.ids for each in encodings], h, tokenize(tokenizer, prompts)
+            [each.ids for each in encodings], h, tokenize(tokenizer, prompts), by_token
         )
 
         # A copy can tokenize differently, so compare the pair's spelling as well.
@@ -70,7 +78,10 @@ class Passages:
         ).reshape(-1, 2)
         spans += np.repeat(_bounds(texts)[:-1], np.diff(passages.bounds))[:, None]
         positions = passages.positions
-        start, end = letter_at[spans[positions - h, 0]], letter_at[spans[positions, 1]]
+        start, end = (
+            letter_at[spans[positions - (0 if by_token else h), 0]],
+            letter_at[spans[positions, 1]],
+        )
         prompted = np.array([bool(prompt) for prompt in prompts], dtype=np.bool_)
         fresh = (copied[end] < end - start) | ~prompted[passages.text_of(positions)]
         return cls(passages.tokens, passages.bounds, positions[fresh], h)
@@ -96,6 +107,12 @@ def tokenize(tokenizer: PreTrainedTokenizerFast, texts: Sequence[str]) -> list[l
     """Each text by itself, with no special tokens added."""
     backend = tokenizer.backend_tokenizer
     return [each.ids for each in backend.encode_batch_fast(list(texts), add_special_tokens=False)]
+
+
+def head_of(texts: Sequence[list[int]], tokens: int) -> list[list[int]]:
+    """The first texts, the last of them cut so that they have at most this many tokens."""
+    starts = _bounds(texts).tolist()
+    return [text[: tokens - at] for text, at in zip(texts, starts, strict=False) if at < tokens]
 
 
 def _bounds(rows: Iterable[Sized]) -> np.ndarray:

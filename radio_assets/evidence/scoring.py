@@ -8,8 +8,9 @@ from radio_assets.evidence.curve import Curve
 from radio_assets.evidence.decisions import LOOKS
 from radio_assets.evidence.decoys import Decoys, try_decoys
 from radio_assets.evidence.effect import Effect, effect_of
-from radio_assets.evidence.table import PlainTable, Table
-from radio_assets.evidence.tails import binomial_tail, weighted_tail
+from radio_assets.evidence.table import PlainTable, Table, independent
+from radio_assets.evidence.tails import plain_tail, weighted_tail
+from radio_assets.watermark.laws import Law
 from radio_assets.watermark.scheme import Scheme
 
 
@@ -27,38 +28,34 @@ class Evidence:
 
 
 def score(table: Table, scheme: Scheme) -> Evidence:
-    green, rate = scheme.score(table.windows, table.tokens), scheme.green_rate
+    decoys, table, law = try_decoys(table, scheme), independent(table, scheme), scheme.law
+    scores = scheme.score(table.windows, table.tokens)
     looks = [size for size in LOOKS if size <= table.length]
-    if isinstance(table, PlainTable):
-        curve = _every_step(table, green, rate)
+    if isinstance(table, PlainTable) and len(law.parts) == 1:
+        curve = _every_step(table, scores, law)
         scored = np.searchsorted(table.positions, looks)
-        at_looks = binomial_tail(np.append(0, np.cumsum(green))[scored], scored, rate)
+        at_looks = plain_tail(np.append(0, np.cumsum(scores))[scored], scored, law)
     else:
         between = [size * 3 // 2 for size in looks if size * 3 // 2 < table.length]
-        curve = _at_sizes(table, green, rate, sorted({*looks, *between, table.length}))
+        curve = _at_sizes(table, scores, law, sorted({*looks, *between, table.length}))
         at_looks = curve.log10_p[np.isin(curve.tokens, looks)]
-    weights = table.weights(table.length)
-    decoys = try_decoys(table.windows, table.tokens, weights, scheme)
-    return Evidence(curve, at_looks.tolist(), effect_of(weights, green, rate), decoys)
+    effect = effect_of(table.weights(table.length), scores, law)
+    return Evidence(curve, at_looks.tolist(), effect, decoys)
 
 
-def log10_p_after(tokens_read: int, table: Table, scheme: Scheme) -> float:
-    weights, green = table.weights(tokens_read), scheme.score(table.windows, table.tokens)
-    return weighted_tail(weights, weights @ green, scheme.green_rate)
-
-
-def _every_step(table: PlainTable, green: np.ndarray, rate: float) -> Curve:
+def _every_step(table: PlainTable, scores: np.ndarray, law: Law) -> Curve:
     # With nothing to score, the one point is the empty start.
-    steps = slice(1 if len(green) else 0, None)
-    greens, scored = np.append(0, np.cumsum(green))[steps], np.arange(len(green) + 1)[steps]
+    steps = slice(1 if len(scores) else 0, None)
+    sums, scored = np.append(0, np.cumsum(scores))[steps], np.arange(len(scores) + 1)[steps]
     tokens = np.append(table.positions[:-1] + 1, table.length)
-    return Curve(tokens, scored, greens, binomial_tail(greens, scored, rate))
+    return Curve(tokens, scored, sums, plain_tail(sums, scored, law))
 
 
-def _at_sizes(table: Table, green: np.ndarray, rate: float, sizes: list[int]) -> Curve:
+def _at_sizes(table: Table, scores: np.ndarray, law: Law, sizes: list[int]) -> Curve:
+    chance = 0.0 if isinstance(table, PlainTable) else law.mean
     points = []
     for size in sizes:
         weights = table.weights(size)
-        log10_p = weighted_tail(weights, weights @ green, rate)
-        points.append((size, np.count_nonzero(weights), weights @ (green - rate), log10_p))
+        log10_p = weighted_tail(weights, weights @ scores, law)
+        points.append((size, np.count_nonzero(weights), weights @ (scores - chance), log10_p))
     return Curve(*map(np.array, zip(*points, strict=True)))

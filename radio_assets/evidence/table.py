@@ -5,9 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
+from radio_assets.evidence.tails import weighted_tail
+from radio_assets.watermark.scheme import Scheme
+
 
 class Table(Protocol):
-    """No pair occurs twice, so that under a key unrelated to the table, rows are independent."""
+    """No pair occurs twice."""
 
     @property
     def windows(self) -> np.ndarray: ...
@@ -34,3 +37,85 @@ class PlainTable:
 
     def weights(self, tokens_read: int) -> np.ndarray:
         return (self.positions < tokens_read).astype(float)
+
+
+@dataclass(frozen=True, slots=True)
+class _Merged:
+    table: Table
+    windows: np.ndarray
+    tokens: np.ndarray
+    unit_of: np.ndarray
+
+    @property
+    def length(self) -> int:
+        return self.table.length
+
+    def weights(self, tokens_read: int) -> np.ndarray:
+        return np.bincount(self.unit_of, self.table.weights(tokens_read), len(self.tokens))
+
+
+def independent(table: Table, scheme: Scheme) -> Table:
+    """One row for each unit of the scheme: pairs that share a score are one piece of evidence."""
+    units = scheme.units(table.windows, table.tokens)
+    if units is None:
+        return table
+    _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
+    if isinstance(table, PlainTable):
+        rows = np.sort(first)
+        return PlainTable(
+            table.windows[rows], table.tokens[rows], table.positions[rows], table.length
+        )
+    return _Merged(table, table.windows[first], table.tokens[first], unit_of)
+
+
+@dataclass(frozen=True, slots=True)
+class FixedTable:
+    """Weights as they stood at one moment."""
+
+    windows: np.ndarray
+    tokens: np.ndarray
+    values: np.ndarray
+    length: int
+
+    def weights(self, tokens_read: int) -> np.ndarray:
+        return self.values
+
+
+def snapshot(table: Table, most_windows: int | None = None) -> Table:
+    """The rows that have a weight at the table's end."""
+    weights = table.weights(table.length)
+    rows = np.flatnonzero(weights)
+    if most_windows:
+        new_window = np.any(table.windows[rows[1:]] != table.windows[rows[:-1]], axis=1)
+        rows = rows[: np.searchsorted(np.cumsum(new_window), most_windows) + 1]
+    windows, tokens = table.windows[rows], table.tokens[rows]
+    if isinstance(table, PlainTable):
+        return PlainTable(windows, tokens, table.positions[rows], table.length)
+    return FixedTable(windows, tokens, weights[rows], table.length)
+
+
+@dataclass(frozen=True, slots=True)
+class _Until:
+    table: Table
+    windows: np.ndarray
+    tokens: np.ndarray
+    length: int
+
+    def weights(self, tokens_read: int) -> np.ndarray:
+        return self.table.weights(min(tokens_read, self.length))
+
+
+def until(table: Table, length: int) -> Table:
+    """The table as if its text had ended there."""
+    if not isinstance(table, PlainTable):
+        return _Until(table, table.windows, table.tokens, length)
+    rows = table.positions < length
+    return PlainTable(table.windows[rows], table.tokens[rows], table.positions[rows], length)
+
+
+def log10_p_after(tokens_read: int, table: Table, scheme: Scheme) -> float:
+    table = independent(table, scheme)
+    weights = table.weights(tokens_read)
+    rows = np.flatnonzero(weights)
+    scores = scheme.score(table.windows[rows], table.tokens[rows])
+    return weighted_tail(weights[rows], weights[rows] @ scores, scheme.law)

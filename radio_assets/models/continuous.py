@@ -8,6 +8,7 @@ from functools import partial
 import torch
 
 from radio_assets.models.graphs import Graphed
+from radio_assets.models.gumbel_max import is_repeat
 from radio_assets.models.logit_kernels import UNUSABLE
 from radio_assets.models.runner import Runner, shared_prefix
 from radio_assets.models.sampler import Sampler
@@ -73,7 +74,7 @@ class _Batch:
         self.draws = self.every.new_zeros(count, size)
         # Idle slots may be stepped too, and must not write over the shared prefix.
         self.positions = tensor([shared] * count)
-        self.last = self.positions.clone()
+        self.first, self.last = self.positions.clone(), self.positions.clone()
 
     def run(self, underway: Callable[[float], None]) -> Iterator[tuple[Request, list[int]]]:
         while self.waiting or self.running:
@@ -104,7 +105,8 @@ class _Batch:
             end = len(prompt) - 1
             self.history[slot, lead : lead + len(prompt)] = torch.tensor(prompt)
             self.draws[slot, end : end + request.room] = self.sampler.draws(prompt, request.room)
-            self.positions[slot], self.last[slot] = end, end + request.room
+            self.positions[slot] = self.first[slot] = end
+            self.last[slot] = end + request.room
             pieces.append((slot, self.shared, prompt[self.shared : end]))
         self.runner.fill(self.slots, pieces)
 
@@ -120,7 +122,10 @@ class _Batch:
         positions, last = self.positions[chosen], self.last[chosen]
         windows = self.history[chosen[:, None], positions[:, None] + self.window].clamp_(min=0)
         logits = forward(windows[:, -1], positions)
-        tokens = self.sampler(logits, windows, self.draws[chosen, positions])
+        repeats = None
+        if self.sampler.skips_repeats:
+            repeats = is_repeat(self.history[chosen], windows, self.first[chosen], positions)
+        tokens = self.sampler(logits, windows, self.draws[chosen, positions], repeats)
         # A sequence that has ended stays where it is, and what it samples lands past its end.
         self.history[chosen, positions + self.sampler.h] = tokens
         positions += positions < last

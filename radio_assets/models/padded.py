@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from transformers import GenerationConfig, LogitsProcessorList
 
 from radio_assets.models.continuous import Request
+from radio_assets.models.gumbel_max import is_repeat
 from radio_assets.models.logit_kernels import UNUSABLE
 from radio_assets.models.runner import cache_budget, cache_shape, rope_depends_on_batch
 from radio_assets.models.sampler import Sampler
@@ -53,8 +54,10 @@ def _answer(model: Any, batch: Sequence[Request], sampler: Sampler) -> list[list
 
     def choose(tokens: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         """Logits that leave greedy search no choice but the sampler's."""
-        windows = pad(tokens, (sampler.h, 0))[:, -sampler.h :]
-        sampled.append(sampler(logits, windows, draws[:, len(sampled)]))
+        history, first = pad(tokens, (sampler.h, 0)), torch.full_like(tokens[:, 0], width)
+        windows = history[:, -sampler.h :]
+        repeats = is_repeat(history, windows, first, first + len(sampled))
+        sampled.append(sampler(logits, windows, draws[:, len(sampled)], repeats))
         return torch.zeros_like(logits).scatter_(1, sampled[-1].clamp(min=0)[:, None], 1.0)
 
     model.generate(

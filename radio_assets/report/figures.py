@@ -5,6 +5,7 @@ import io
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -19,10 +20,10 @@ _PANELS_A_ROW = 4
 
 @dataclass(frozen=True, slots=True)
 class Series:
-    """One test's curve on one student. δ is 0 for the control."""
+    """One test's curve on one student. δ is 0 for the control, and None if the scheme has none."""
 
     test: str
-    delta: float
+    delta: float | None
     h: int
     tokens: Sequence[int]
     log10_p: Sequence[float]
@@ -32,16 +33,17 @@ def data_uri(png: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
-def student_label(delta: float) -> str:
-    return f"δ = {spell(delta)}" if delta else "control"
+def student_label(delta: float | None, marked: str = "marked") -> str:
+    return f"δ = {spell(delta)}" if delta else "control" if delta == 0 else marked
 
 
-def detection_figure(series: Sequence[Series], alpha: float) -> bytes:
+def detection_figure(series: Sequence[Series], alpha: float, marked: str = "marked") -> bytes:
     """log10 p against tokens: a panel for each test and h, and a line for each δ."""
     panels = sorted({(line.test, line.h) for line in series})
     deltas = sorted({line.delta for line in series if line.delta})
     shades = colormaps["plasma"](np.linspace(0, 0.8, len(deltas)))[::-1]
-    colours = {0: "0.45", **dict(zip(deltas, map(tuple, shades), strict=True))}
+    colours: dict[float | None, Any] = {0: "0.45", None: "#a63603"}
+    colours.update(zip(deltas, map(tuple, shades), strict=True))
     windows = len({h for _, h in panels})
     columns = min(_PANELS_A_ROW, windows if windows > 1 else min(3, len(panels)))
     rows = math.ceil(len(panels) / columns)
@@ -54,7 +56,7 @@ def detection_figure(series: Sequence[Series], alpha: float) -> bytes:
         axes = figure.add_subplot(rows, columns, index, title=f"{test}, h = {h}")
         for line in series:
             if (line.test, line.h) == (test, h):
-                (legend[student_label(line.delta)],) = axes.plot(
+                (legend[student_label(line.delta, marked)],) = axes.plot(
                     line.tokens, line.log10_p, color=colours[line.delta], marker=".", markevery=[-1]
                 )
         threshold = axes.axhline(math.log10(alpha), color="black", linestyle=":", linewidth=1)
@@ -68,10 +70,11 @@ def detection_figure(series: Sequence[Series], alpha: float) -> bytes:
     return _png(figure)
 
 
-def heat_map(log10_p: Mapping[tuple[float, int], float], alpha: float) -> bytes:
+def heat_map(log10_p: Mapping[tuple[float | None, int], float], alpha: float) -> bytes:
     """The last log10 p of each `(δ, h)`."""
-    deltas, windows = (sorted({cell[axis] for cell in log10_p}) for axis in (0, 1))
-    values = np.array([[log10_p.get((delta, int(h)), np.nan) for h in windows] for delta in deltas])
+    deltas = sorted({delta for delta, _ in log10_p}, key=lambda d: math.inf if d is None else d)
+    windows = sorted({h for _, h in log10_p})
+    values = np.array([[log10_p.get((delta, h), np.nan) for h in windows] for delta in deltas])
     size = (1.6 + 1.1 * len(windows), 0.7 + 0.55 * len(deltas))
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.add_subplot()

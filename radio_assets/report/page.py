@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from radio_assets.evidence.decisions import LOOKS
 from radio_assets.report.figures import Series, data_uri, detection_figure, heat_map, student_label
+from radio_assets.report.templates import fill
 from radio_assets.store.verdicts import SMALL_EFFECT, Verdict
 from radio_assets.study.settings import Speaker, Study
 
@@ -22,7 +20,7 @@ class Sample:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    delta: float
+    delta: float | None
     h: int
     training_rows: int
     green_share: float | None
@@ -47,22 +45,16 @@ class Report:
 
 
 def render(report: Report) -> str:
-    environment = Environment(
-        loader=PackageLoader("radio_assets.report", "."), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["student"] = student_label
-    # A report gets passed around, and a path says more about its owner than about the study.
-    environment.filters["short"] = lambda name: (
-        Path(name).name if Path(name).is_absolute() else name
-    )
     decision = report.study.detection
     tested = [each for each in report.findings if decision.primary in each.tests]
     primary = {(each.delta, each.h): each.tests[decision.primary].log10_p for each in tested}
-    return environment.get_template("report.html").render(
+    return fill(
+        "report.html",
+        student=student_label,
         report=report,
         study=report.study,
-        marked=[each for each in tested if each.delta],
-        controls=[each for each in tested if not each.delta],
+        marked=[each for each in tested if each.delta != 0],
+        controls=[each for each in tested if each.delta == 0],
         tested=tested,
         looks=LOOKS,
         small_effect=SMALL_EFFECT,

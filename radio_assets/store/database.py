@@ -70,6 +70,8 @@ def _catch_up(connection: duckdb.DuckDBPyConnection, folder: DataFolder) -> None
         if entry.current and entry.address in artifacts
     ]
     verdicts = [row for study in studies for row in _verdicts(study, artifacts)]
+    audits = [_audit(each) for each in artifacts.values() if each.manifest.kind == "audit"]
+    places, verdicts = places + audits, verdicts + audits
     schema = (SQL / "schema.sql").read_text(encoding="utf-8")
     fingerprints = [each.fingerprint for each in artifacts.values()]
     state = digest([schema, keys, places, verdicts, fingerprints])
@@ -88,7 +90,7 @@ def _catch_up(connection: duckdb.DuckDBPyConnection, folder: DataFolder) -> None
     ]
     _insert(connection, "files.artifacts", rows)
     for artifact in new:
-        if artifact.manifest.kind == "scores":
+        if CURVES in artifact.manifest.files:
             connection.execute(
                 "INSERT INTO files.curves BY NAME SELECT $1 AS fingerprint, * "
                 "FROM read_parquet($2, hive_partitioning = false)",
@@ -114,6 +116,28 @@ def _verdicts(study: StudyRecord, artifacts: dict[str, Artifact]) -> Iterator[di
         for (entry, _), verdicts in zip(scores, judged, strict=True):
             for verdict in verdicts.values():
                 yield {"study": study.name, **asdict(entry), **asdict(verdict)}
+
+
+def _audit(outcome: Artifact) -> dict[str, Any]:
+    """Its row of both `places` and `verdicts`."""
+    plan, facts = outcome.manifest.settings, outcome.facts
+    detected, effect = facts["verdict"] == "detected", facts["effect"]
+    return {
+        "study": plan["name"],
+        "asset": "audit",
+        "address": outcome.folder.name,
+        "fingerprint": outcome.fingerprint,
+        "primary_test": plan["test"],
+        **{name: plan[name] for name in ("h", "test", "alpha")},
+        "detected": detected,
+        "too_small": facts["too_small"],
+        "effect": effect["size"],
+        "effect_low": effect["low"],
+        "effect_high": effect["high"],
+        "stop_tokens": facts["tokens"] if detected else None,
+        "stop_log10_p": facts["adjusted_log10_p"] if detected else None,
+        **{f"decoy_{name}": value for name, value in facts["decoys"].items()},
+    }
 
 
 def _insert(connection: duckdb.DuckDBPyConnection, table: str, rows: list[dict[str, Any]]) -> None:

@@ -10,12 +10,14 @@ from typing import Any
 
 from filelock import FileLock
 
-from radio_assets.errors import ArtifactError, RadioError
+from radio_assets.errors import ArtifactError, RadioError, require
 
 FORMAT = 1
-"""Of key files, manifests and study records."""
+"""Of key files, manifests, records, audit plans and bundles."""
 
-_OWN_ENTRIES = re.compile(r"README\.md|artifacts|dagster|keys|locks|reports|studies|radio\..*")
+_OWN_ENTRIES = re.compile(
+    r"README\.md|artifacts|audits|dagster|keys|locks|notes|reports|studies|radio\..*"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,15 +61,32 @@ def record_text(record: dict[str, Any]) -> str:
 
 
 def read_record(path: Path, failure: type[RadioError] = ArtifactError) -> dict[str, Any]:
+    return parse_record(path.read_bytes() if path.exists() else b"", str(path), failure)
+
+
+def parse_record(text: str | bytes, path: str, failure: type[RadioError]) -> dict[str, Any]:
     try:
-        record = json.loads(path.read_text(encoding="utf-8-sig"))
+        record = json.loads(text)
         version = int(record.pop("format"))
-    except (ValueError, KeyError, TypeError, AttributeError, FileNotFoundError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         # The cause is left out because it could quote a key file.
         raise failure(f"{path} is damaged. Restore it from a backup.") from None
     if version > FORMAT:
         raise failure(f"{path} has format {version}, newer than {FORMAT}. Upgrade Radio.")
     return record
+
+
+def check_new(path: Path) -> None:
+    """Called before long work, so that its result has somewhere to go."""
+    require(not path.exists(), f"{path} exists already. Remove it, or choose another name.")
+    require(path.parent.is_dir(), f"There is no folder {path.parent}.")
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """A file that the user named. It replaces nothing, and only its owner can read it."""
+    check_new(path)
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
 
 
 def now() -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from radio_assets.errors import KeyRingError
-from radio_assets.store.folder import DataFolder, now, read_record, record_text
+from radio_assets.store.folder import DataFolder, now, parse_record, record_text
 from radio_assets.watermark.key import Key, check_key_name
 
 
@@ -43,15 +43,10 @@ class KeyRing:
         return sorted(path.stem for path in self.folder.root.glob("keys/[!.]*.json"))
 
     def add(self, stored: StoredKey) -> None:
-        record = asdict(stored)
-        del record["name"]
-        # As a string, because many JSON tools round integers this large.
-        record["key"]["secret"] = str(stored.key.secret)
         self.folder.private("keys")
         with self.folder.lock("keys"):
             self.check_free(stored.name)
-            text = record_text({"key_id": stored.key.key_id, **record})
-            self.folder.write(self.path(stored.name), text)
+            self.folder.write(self.path(stored.name), key_text(stored))
 
     def check_free(self, name: str) -> None:
         if self.path(name).exists():
@@ -62,12 +57,30 @@ class KeyRing:
         if not path.exists():
             others = f"It has: {', '.join(self.names())}." if self.names() else "It is empty."
             raise KeyRingError(f'There is no key "{name}" in {path.parent}. {others}')
-        record = read_record(path, KeyRingError)
-        try:
-            fields = record.pop("key")
-            key = Key(**{**fields, "secret": int(fields["secret"])})
-            if record.pop("key_id") == key.key_id:
-                return StoredKey(name, key, **record)
-        except (KeyError, TypeError, ValueError):
-            pass
-        raise KeyRingError(f"{path} no longer matches its key id. Restore it from a backup.")
+        return parse_key(name, path.read_bytes(), str(path))
+
+    def find(self, reference: str | Path) -> StoredKey:
+        """By name, or else from an exported file."""
+        if reference in self.names() or not Path(reference).is_file():
+            return self.load(str(reference))
+        return parse_key(Path(reference).stem, Path(reference).read_bytes(), str(reference))
+
+
+def key_text(stored: StoredKey) -> str:
+    record = asdict(stored)
+    del record["name"]
+    # As a string, because many JSON tools round integers this large.
+    record["key"]["secret"] = str(stored.key.secret)
+    return record_text({"key_id": stored.key.key_id, **record})
+
+
+def parse_key(name: str, text: str | bytes, source: str) -> StoredKey:
+    record = parse_record(text, source, KeyRingError)
+    try:
+        fields = record.pop("key")
+        key = Key(**{**fields, "secret": int(fields["secret"])})
+        if record.pop("key_id") == key.key_id:
+            return StoredKey(name, key, **record)
+    except (KeyError, TypeError, ValueError, AttributeError):
+        pass
+    raise KeyRingError(f"{source} no longer matches its key id. Restore it from a backup.")

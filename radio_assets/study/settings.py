@@ -38,11 +38,12 @@ class Cell:
 
 @dataclass(frozen=True, slots=True)
 class Grid:
-    delta: tuple[float, ...]
-    h: tuple[int, ...]
+    delta: tuple[float, ...] = ()
+    """Empty for a scheme that has no δ."""
+    h: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        cells = len(self.delta) * len(self.h)
+        cells = max(len(self.delta), 1) * len(self.h)
         require(1 <= cells <= MAX_CELLS, f"delta × h must give 1 to {MAX_CELLS} cells, not {cells}")
         for name, values in (("delta", self.delta), ("h", self.h)):
             require(len(set(values)) == len(values), f"{name} repeats a value")
@@ -55,7 +56,7 @@ class Grid:
 
     @property
     def cells(self) -> list[Cell]:
-        return [Cell(delta, h) for h in self.h for delta in self.delta]
+        return [Cell(delta, h) for h in self.h for delta in self.delta or [None]]
 
 
 @dataclass(frozen=True, slots=True)

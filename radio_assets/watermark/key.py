@@ -11,14 +11,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from radio_assets.errors import SettingError, require
+from radio_assets.watermark import schemes
 from radio_assets.watermark.scheme import Scheme
 
 MAX_WINDOW = 16
 
 # Named, not imported: listing keys should not wait for numba or torch.
 SCHEMES = {
-    "greenlist": "radio_assets.watermark.greenlist:GreenList",
-    "three-bricks": "radio_assets.watermark.three_bricks:ThreeBricks",
+    module.name.replace("_", "-"): f"{schemes.__name__}.{module.name}:SCHEME"
+    for module in pkgutil.iter_modules(schemes.__path__)
 }
 
 
@@ -51,17 +52,20 @@ class Key:
     secret: int = field(repr=False)
     salt: str = field(repr=False)
     scheme: str = "greenlist"
-    gamma: float = 0.25
+    gamma: float | None = 0.25
     h: int | None = None
     """The window that the key's owner marks with. A study's key serves several, and has none."""
     vocabulary: str | None = None
     """Fingerprint of the tokenizer's vocabulary. Unlike its path, it is the same everywhere."""
     vocab_size: int | None = None
     """The model's logit width, for schemes whose green list depends on it."""
+    options: dict[str, str | float] = field(default_factory=dict)
+    """Settings that only some schemes have."""
 
     def __post_init__(self) -> None:
         check_scheme(self.scheme)
-        check_gamma(self.gamma)
+        if self.gamma is not None:
+            check_gamma(self.gamma)
         if self.h is not None:
             check_window(self.h)
 
@@ -73,18 +77,34 @@ class Key:
             secret = secrets.randbits(kind.secret_bits)
         if not 0 <= secret < 2**kind.secret_bits:
             raise SettingError(f"A {scheme} secret is from 0 to 2^{kind.secret_bits} - 1.")
+        if not kind.has_gamma:
+            require(settings.get("gamma") is None, f"A {scheme} key has no gamma.")
+        settings["gamma"] = settings.get("gamma", 0.25) if kind.has_gamma else None
         key = cls(secret, secrets.token_hex(16), scheme, **settings)
-        if kind.needs_vocab_size:
-            require(
-                int(key.gamma * (key.vocab_size or 0)) >= 1, f"A {scheme} key needs vocab_size."
-            )
+        for option in key.options:
+            require(option in kind.options, f"A {scheme} key has no setting {option}.")
+        colouring = key.colouring()
+        if key.h is not None:
+            colouring.check_window(key.h)
         return key
 
     @property
     def key_id(self) -> str:
         """A commitment to the key. The salt stops a search through small secrets such as 3."""
-        settings = [self.scheme, self.gamma, self.h, self.vocabulary, self.vocab_size]
+        settings = [
+            self.scheme,
+            self.gamma,
+            self.h,
+            self.vocabulary,
+            self.vocab_size,
+            *sorted(self.options.items()),
+        ]
         return hashlib.sha256(json.dumps([self.salt, self.secret, *settings]).encode()).hexdigest()
+
+    @property
+    def guessable(self) -> bool:
+        """Anyone can try every secret this small, so such a mark could be anyone's."""
+        return self.secret < 2**32
 
     def colouring(self) -> Scheme:
         return scheme_class(self.scheme)(self)

@@ -6,18 +6,28 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from radio_assets.errors import require
+
 if TYPE_CHECKING:
     import numpy as np
     import torch
 
     from radio_assets.watermark.key import Key
+    from radio_assets.watermark.laws import Law
 
 
 class Scheme(ABC):
-    """A key's colouring of `(window, token)` pairs. Distinct pairs are independent units."""
+    """A key's scores for `(window, token)` pairs."""
 
     secret_bits: ClassVar[int]
+    has_gamma: ClassVar[bool] = False
     needs_vocab_size: ClassVar[bool] = False
+    options: ClassVar[tuple[str, ...]] = ()
+    """The entries that `Key.options` may have."""
+    usual_h: ClassVar[int | None] = None
+    only_h: ClassVar[int | None] = None
+    marks_tokens: ClassVar[bool] = False
+    """Whether a token can keep its score in another window, so that one word is enough to copy."""
     weakness: ClassVar[str | None] = None
     """Why a new key of this scheme is weaker than the default, if it is."""
     decoy_windows: ClassVar[int] = 2**18
@@ -28,16 +38,45 @@ class Scheme(ABC):
 
     @property
     @abstractmethod
-    def green_rate(self) -> float:
-        """The chance that a pair of unmarked text is green."""
+    def law(self) -> Law:
+        """Of a unit's score on unmarked text."""
 
     @abstractmethod
     def score(self, windows: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-        """Whether each of `n` tokens is green after its window; `windows` is `[n, h]`."""
+        """The score of each of `n` tokens after its window; `windows` is `[n, h]`."""
+
+    def units(self, windows: np.ndarray, tokens: np.ndarray) -> np.ndarray | None:
+        """A uint64 for each pair, equal for pairs that share one score. None if none can."""
+        return None
+
+    def check_window(self, h: int) -> None:
+        require(
+            self.only_h in (None, h),
+            f"A {self.key.scheme} key looks at one window size, so h must be {self.only_h}.",
+        )
+
+
+class GreenScheme(Scheme):
+    """It adds δ to the logits of green tokens, before temperature and top-p."""
+
+    has_gamma = True
+
+    @property
+    def gamma(self) -> float:
+        assert self.key.gamma is not None
+        return self.key.gamma
 
     @abstractmethod
     def boost(self, logits: torch.Tensor, windows: torch.Tensor, delta: float) -> None:
-        """Add `delta` to each row's green logits, in place."""
+        """Mark float32 `logits [rows, V]` in place, given each row's last `h` tokens as int64."""
+
+
+class NoiseScheme(Scheme):
+    """It has no δ. It supplies the sampler's randomness, after temperature and top-p."""
+
+    @abstractmethod
+    def uniforms(self, windows: torch.Tensor, width: int, coins: torch.Tensor) -> torch.Tensor:
+        """A number in (0, 1) for each row and token. `coins` has a fresh one for each row."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +84,14 @@ class Watermark:
     """A scheme at one strength and window size: all that a sampler needs."""
 
     scheme: Scheme
-    delta: float
+    delta: float | None
     h: int
 
-    def apply(self, logits: torch.Tensor, windows: torch.Tensor) -> None:
-        """Mark float32 `logits [rows, V]` in place, given each row's last `h` tokens as int64."""
-        self.scheme.boost(logits, windows, self.delta)
+    def __post_init__(self) -> None:
+        self.scheme.check_window(self.h)
+        name = self.scheme.key.scheme
+        if isinstance(self.scheme, GreenScheme):
+            require(self.delta is not None, f"A {name} key needs a delta.")
+            require(0 < (self.delta or 0) <= 100, "delta must be above 0 and at most 100.")
+        else:
+            require(self.delta is None, f"A {name} key has no delta. Leave it out.")

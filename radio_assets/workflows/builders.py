@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from radio_assets.corpus.prompts import load_prompts
 from radio_assets.errors import InputError
 from radio_assets.evidence.count import count
-from radio_assets.evidence.passages import tokenize
+from radio_assets.evidence.passages import head_of, tokenize
 from radio_assets.models.generation import generate
 from radio_assets.models.loading import context_limit
 from radio_assets.models.reading import top_predictions
@@ -25,7 +25,8 @@ from radio_assets.store.keyring import StoredKey
 from radio_assets.study.settings import Speaker
 from radio_assets.watermark.scheme import Watermark
 from radio_assets.workflows import specs
-from radio_assets.workflows.scores import passages_of, write_scores
+from radio_assets.workflows.material import passages_of
+from radio_assets.workflows.scores import write_scores
 from radio_assets.workflows.tables import EXPECTATIONS, LOSSES, ROWS, rows_of
 from radio_assets.workflows.voice import voice_of
 
@@ -85,14 +86,16 @@ def _prompts(spec: specs.PromptsSpec, work: Work) -> Facts:
 
 def _teacher_answers(spec: specs.AnswersSpec, work: Work) -> Facts:
     watermark = None
-    if spec.delta is not None and spec.h is not None:
+    if spec.h is not None:
         watermark = Watermark(work.key.key.colouring(), spec.delta, spec.h)
     prompts = work.inputs["prompts"]
     rows, facts = _answer(spec.teacher, spec.generation, prompts, work, watermark=watermark)
     if watermark:
         # Only measured. Keeping or dropping answers by their score would bias the experiment.
-        mark = count(passages_of(rows, spec.teacher, watermark.h), watermark.scheme)
-        facts |= {"green_share": mark.score / max(mark.scored, 1), "mark_log10_p": mark.log10_p}
+        scheme, tokenizer = watermark.scheme, voice_of(spec.teacher).tokenizer
+        mark = count(passages_of(rows, tokenizer, watermark.h, scheme.marks_tokens), scheme)
+        mean = "green_share" if scheme.has_gamma else "mean_score"
+        facts |= {mean: mark.score / max(mark.scored, 1), "mark_log10_p": mark.log10_p}
     return facts
 
 
@@ -139,13 +142,8 @@ def _expectations(spec: specs.ExpectationsSpec, work: Work) -> Facts:
 def _reading(spec: specs.ReadingSpec, work: Work) -> Facts:
     rows = rows_of(work.inputs["text"])
     # Predictions in another vocabulary have no colour.
-    left = spec.tokens if voice_of(spec.reader).speaks_like(voice_of(spec.teacher)) else 0
-    texts = []
-    for text in _tokens(rows, spec.teacher):
-        if left <= 0:
-            break
-        texts.append(text[:left])
-        left -= len(text)
+    tokens = spec.tokens if voice_of(spec.reader).speaks_like(voice_of(spec.teacher)) else 0
+    texts = head_of(_tokens(rows, spec.teacher), tokens)
     adapter = work.inputs["adapter"].verified_folder() if "adapter" in work.inputs else None
     options = {"adapter": adapter, "quantized": spec.quantized}
     return _read(spec.reader, rows.head(len(texts)), texts, spec.top_k, work, **options)

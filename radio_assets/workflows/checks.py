@@ -22,8 +22,8 @@ class Check:
 
 
 def _carries_mark(facts: dict[str, Any]) -> tuple[bool, str]:
-    share, log10_p = facts["green_share"], facts["mark_log10_p"]
-    return log10_p < _MARK_LOG10_P, f"{share:.0%} of its pairs are green (log10 p {log10_p:.1f})"
+    log10_p = facts["mark_log10_p"]
+    return log10_p < _MARK_LOG10_P, f"`count` gives log10 p = {log10_p:.1f}"
 
 
 def _learned(facts: dict[str, Any]) -> tuple[bool, str]:

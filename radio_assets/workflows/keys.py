@@ -1,4 +1,4 @@
-"""Make keys, and match them with tokenizers."""
+"""Make keys, and match them with tokenizers and window sizes."""
 
 from __future__ import annotations
 
@@ -6,10 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from radio_assets.errors import KeyRingError, ModelError, require
+from radio_assets.errors import KeyRingError, ModelError, SettingError, require
+from radio_assets.evidence.names import KEY_FREE, ON_MARKED_TEXT, Test
+from radio_assets.store.artifacts import Artifacts
 from radio_assets.store.folder import DataFolder
+from radio_assets.store.key_notes import read_notes
 from radio_assets.store.keyring import KeyRing, StoredKey
-from radio_assets.watermark.key import Key, scheme_class
+from radio_assets.watermark.key import Key, check_window, scheme_class
+from radio_assets.watermark.scheme import Scheme
 from radio_assets.watermark.vocabulary import fingerprint, load_config, load_tokenizer
 
 if TYPE_CHECKING:
@@ -26,12 +30,15 @@ def add_key(
     tokenizer: str | None = None,
     revision: str | None = None,
     vocab_size: int | None = None,
+    options: dict[str, str | float] | None = None,
     secret: int | None = None,
+    for_study: bool = False,
 ) -> StoredKey:
-    """Store a new key. Without a `secret`, one is drawn."""
+    """Store a new key. Without a `secret`, one is drawn. A study's key serves any h."""
     ring, scheme = KeyRing(folder), scheme or "greenlist"
     ring.check_free(name)
-    needs_vocab_size = scheme_class(scheme).needs_vocab_size
+    kind = scheme_class(scheme)
+    needs_vocab_size = kind.needs_vocab_size
     vocabulary = None
     if tokenizer:
         if (local := Path(tokenizer).expanduser()).is_dir():
@@ -53,8 +60,9 @@ def add_key(
     key = Key.create(
         scheme,
         secret,
-        gamma=0.25 if gamma is None else gamma,
-        h=h,
+        **({} if gamma is None else {"gamma": gamma}),
+        h=kind.only_h or (kind.usual_h if h is None and not for_study else h),
+        options=options or {},
         vocabulary=vocabulary,
         vocab_size=vocab_size if needs_vocab_size else None,
     )
@@ -70,3 +78,42 @@ def check_vocabulary(stored: StoredKey, tokenizer: PreTrainedTokenizerFast) -> N
             f'The key "{stored.name}" was made for the vocabulary of {stored.tokenizer}, '
             f"and {tokenizer.name_or_path} has another. Use that tokenizer, or another key."
         )
+
+
+def check_test(test: Test, scheme: Scheme) -> None:
+    require(
+        not (scheme.marks_tokens and test in ON_MARKED_TEXT),
+        f"{test} would flag innocent models under a {scheme.key.scheme} key, because marked text "
+        f"shows which tokens are green. Choose from {', '.join(KEY_FREE)}.",
+    )
+
+
+def tokenizer_for(
+    stored: StoredKey, folder: DataFolder, moved: str | None = None
+) -> PreTrainedTokenizerFast:
+    """`moved` says where the key's tokenizer is, if not where the key was made."""
+    name = moved or stored.tokenizer or read_notes(folder, stored.key.key_id).tokenizer
+    if name is None:
+        raise SettingError(f'The key "{stored.name}" names no tokenizer. Give it with --tokenizer.')
+    if moved and Path(moved).expanduser().is_dir():
+        name = str(Path(moved).expanduser().resolve())
+    loaded = load_tokenizer(name, None if moved else stored.tokenizer_revision)
+    check_vocabulary(stored, loaded)
+    return loaded
+
+
+def window_for(stored: StoredKey, asked: int | None, folder: DataFolder) -> int:
+    """A wrong h reads as no evidence, so it is never guessed."""
+    if asked is not None:
+        check_window(asked)
+        return asked
+    used = {stored.key.h, *read_notes(folder, stored.key.key_id).windows} - {None}
+    used |= {
+        each.manifest.settings["h"]
+        for each in Artifacts(folder).all()
+        if (each.manifest.kind, each.manifest.key_id) == ("dataset", stored.key.key_id)
+    }
+    h = used.pop() if len(used) == 1 else None
+    if h is None:
+        raise SettingError(f'The key "{stored.name}" has no one window size. Give it with --h.')
+    return h

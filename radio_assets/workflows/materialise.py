@@ -72,6 +72,7 @@ def _draw_key_if_missing(study: Study, folder: DataFolder) -> None:
                 study.key_name,
                 scheme=study.key.scheme,
                 gamma=study.key.gamma,
+                for_study=True,
                 tokenizer=plan.teacher.model,
                 revision=plan.teacher.revision,
             )
@@ -92,13 +93,13 @@ def _make(plan: Plan, step: Step, progress: Progress, dagster_run: str | None) -
     return Artifacts(plan.folder).make(
         order,
         lambda draft: build(spec, Work(draft, order.inputs, key, progress)),
-        _code_version(),
+        code_version(),
         dagster_run,
     )
 
 
 @cache
-def _code_version() -> str:
+def code_version() -> str:
     """The release and, in a checkout, the commit."""
     checkout = Path(__file__).parents[2]
     if not (checkout / ".git").exists():

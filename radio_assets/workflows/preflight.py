@@ -3,7 +3,8 @@
 from radio_assets.errors import KeyRingError, require
 from radio_assets.evidence.names import OPEN
 from radio_assets.models.loading import context_limit
-from radio_assets.workflows.keys import check_vocabulary
+from radio_assets.watermark.scheme import GreenScheme
+from radio_assets.workflows.keys import check_test, check_vocabulary
 from radio_assets.workflows.plan import Plan
 from radio_assets.workflows.voice import voice_of
 
@@ -28,6 +29,16 @@ def preflight(plan: Plan) -> None:
         "teacher's vocabulary. Choose a test of text, such as contrast.",
     )
     if plan.key:
+        scheme, name = plan.key.key.colouring(), plan.key.key.scheme
+        require(
+            bool(study.grid.delta) == isinstance(scheme, GreenScheme),
+            f"A {name} key has no δ. Set grid.delta = []."
+            if study.grid.delta
+            else f"A {name} key needs grid.delta.",
+        )
+        for h in study.grid.h:
+            scheme.check_window(h)
+        check_test(study.detection.primary, scheme)
         check_vocabulary(plan.key, teacher.tokenizer)
         width = teacher.config.get_text_config().vocab_size
         if plan.key.key.vocab_size not in (None, width):

@@ -16,7 +16,7 @@ _SAMPLES = 2
 def series_of(step: Step) -> list[Series]:
     delta, h = 0 if step.stage.is_control else step.cell.delta, step.cell.h
     return [
-        Series(test, delta or 0, h or 0, curve["tokens"].to_list(), curve["log10_p"].to_list())
+        Series(test, delta, h or 0, curve["tokens"].to_list(), curve["log10_p"].to_list())
         for test, curve in (public_curves(step.artifact) if step.artifact else {}).items()
     ]
 

@@ -15,8 +15,8 @@ class Result:
 
     step: Step
     scores: Artifact
-    delta: float
-    """0 for the control."""
+    delta: float | None
+    """0 for the control, and None if the scheme has no δ."""
     h: int
     tests: dict[str, Verdict]
     """The control is tested on each cell's marked text, and shows the lowest p of those."""
@@ -29,7 +29,9 @@ class Result:
             return "not tested yet"
         if self.primary.detected:
             return "detected"
-        return "too small to decide" if self.primary.too_small and self.delta else "no evidence"
+        return (
+            "too small to decide" if self.primary.too_small and self.delta != 0 else "no evidence"
+        )
 
 
 def results_of(plan: Plan) -> list[Result]:
@@ -42,15 +44,17 @@ def results_of(plan: Plan) -> list[Result]:
         decision.alpha,
         len(plan.study.grid.cells),
     )
-    first: dict[tuple[int, float], tuple[Step, Artifact, dict[str, Verdict]]] = {}
+    first: dict[tuple[int, float | None], tuple[Step, Artifact, dict[str, Verdict]]] = {}
     for (step, scores), verdicts in zip(done, judged, strict=True):
         delta = 0 if step.stage.is_control else step.cell.delta
-        *_, tests = first.setdefault((step.cell.h or 0, delta or 0), (step, scores, {}))
+        *_, tests = first.setdefault((step.cell.h or 0, delta), (step, scores, {}))
         for test, verdict in verdicts.items():
             tests[test] = min(tests.get(test, verdict), verdict, key=lambda each: each.log10_p)
     return [
         Result(step, scores, delta, h, tests, tests.get(decision.primary))
-        for (h, delta), (step, scores, tests) in sorted(first.items())
+        for (h, delta), (step, scores, tests) in sorted(
+            first.items(), key=lambda each: (each[0][0], each[0][1] or 0)
+        )
     ]
 
 

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
+from pathlib import Path
 
 from jinja2 import TemplateError
 from transformers import GenerationConfig
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from radio_assets.errors import ModelError
-from radio_assets.study.settings import CHAT, Speaker
+from radio_assets.store.folder import DataFolder
+from radio_assets.study.settings import CHAT, Speaker, Student
 from radio_assets.watermark.vocabulary import fingerprint, load_config, load_tokenizer
+from radio_assets.workflows.revisions import pinned
 
 
 class Voice:
@@ -73,3 +77,13 @@ class Voice:
 def voice_of(speaker: Speaker) -> Voice:
     """`speaker` is pinned to a revision, so its voice never changes."""
     return Voice(speaker)
+
+
+def speaker_for(model: str, folder: DataFolder, template: str | None = None) -> Speaker:
+    """A model that a user named. Without a template it gets its own, or else a student's."""
+    if (local := Path(model).expanduser()).is_dir() or model.startswith((".", "~")):
+        model = str(local.resolve())
+    speaker = pinned(Speaker(model), folder)
+    if template is None and not load_tokenizer(model, speaker.checkpoint.revision).chat_template:
+        template = Student(model).template
+    return replace(speaker, template=template or CHAT)

@@ -31,7 +31,7 @@ def test_users_studies_load_beside_the_built_in_ones(folder, tiny_model):
         (
             "import radio_assets.evidence.plain, radio_assets.evidence.scoring, "
             "radio_assets.models.generation, radio_assets.models.reading, "
-            "radio_assets.watermark.greenlist",
+            "radio_assets.watermark.schemes.greenlist",
             "dagster duckdb polars bitsandbytes",
         ),
     ],

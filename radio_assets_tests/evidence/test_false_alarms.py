@@ -9,7 +9,7 @@ from scipy import stats
 from radio_assets.evidence.contrast import Expectations, Teaching, contrast_table
 from radio_assets.evidence.count import count
 from radio_assets.evidence.passages import Passages, tokenize
-from radio_assets.evidence.tails import weighted_tail
+from radio_assets.evidence.table import log10_p_after, snapshot
 from radio_assets.watermark.vocabulary import load_tokenizer
 from radio_assets_tests.keys import seeded_key
 
@@ -52,8 +52,5 @@ def test_contrast_on_human_text_with_a_poor_reference(human_texts):
     shape = (len(suspect.tokens), 4)
     expected = Expectations(np.broadcast_to(common, shape), np.full(shape, 0.2))
     table = contrast_table(suspect, expected, Teaching.of(suspect, expected))
-    weights = table.weights(len(suspect.tokens))
-    colours = (
-        seeded_key(seed).colouring().score(table.windows, table.tokens) for seed in range(KEYS)
-    )
-    assert_honest([weighted_tail(weights, weights @ green, 0.25) for green in colours])
+    table, schemes = snapshot(table), (seeded_key(seed).colouring() for seed in range(KEYS))
+    assert_honest([log10_p_after(table.length, table, scheme) for scheme in schemes])

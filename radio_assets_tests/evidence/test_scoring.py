@@ -7,6 +7,7 @@ from radio_assets.evidence.effect import effect_of
 from radio_assets.evidence.passages import Passages
 from radio_assets.evidence.plain import count_table
 from radio_assets.evidence.scoring import score
+from radio_assets.evidence.table import PlainTable
 from radio_assets.evidence.tails import binomial_tail
 from radio_assets_tests.keys import seeded_key
 
@@ -20,19 +21,17 @@ def test_each_look_is_the_test_of_the_text_so_far():
     assert score(TABLE, SCHEME).looks == [count(text, SCHEME).log10_p for text in so_far]
 
 
-@pytest.mark.parametrize(
-    "scheme", [SCHEME, seeded_key(0, "three-bricks", vocab_size=40).colouring()]
-)
+@pytest.mark.parametrize("scheme", [SCHEME, seeded_key(0, "gumbel").colouring()])
 @pytest.mark.parametrize("copies", [1, 6])
 def test_decoys_notice_pairs_that_were_not_merged(scheme, copies):
     rows = np.argsort(TABLE.windows[:, 0]).repeat(copies)
-    decoys = try_decoys(TABLE.windows[rows], TABLE.tokens[rows], np.ones(len(rows)), scheme)
+    decoys = try_decoys(PlainTable(TABLE.windows[rows], TABLE.tokens[rows], 0 * rows, 1), scheme)
     assert decoys.sound == (copies == 1)
 
 
 def test_alarms_are_the_keys_whose_own_p_is_small():
     greens = np.random.default_rng(0).binomial(500, 0.25, 300)
-    alarms = NullScores(np.ones(500), 0.25, greens).alarms(0.1)
+    alarms = NullScores(np.ones(500), SCHEME.law, greens).alarms(0.1)
     assert sorted(alarms) == np.flatnonzero(binomial_tail(greens, 500, 0.25) <= -1).tolist()
 
 
@@ -41,5 +40,5 @@ def test_the_effects_interval_covers_the_truth(lean):
     draw = np.random.default_rng(0)
     weights = draw.standard_t(3, 400)
     colours = draw.random((2000, 400)) < 0.25 + lean * np.sign(weights)
-    effects = [effect_of(weights, green, 0.25) for green in colours]
+    effects = [effect_of(weights, green, SCHEME.law) for green in colours]
     assert 0.93 < np.mean([each.low < lean < each.high for each in effects]) < 0.99

@@ -5,6 +5,8 @@ import random
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from radio_assets.watermark.scheme import GreenScheme
+
 VOCABULARY = 150
 CONTEXT = 160
 _SIZES = {
@@ -82,15 +84,15 @@ def stock_logits(model, context, text):
     return model(tokens, use_cache=False).logits[0, len(context) - 1 : -1].float().cpu()
 
 
-class Spy:
+class Spy(GreenScheme):
     """Stands in for a watermark, and keeps each row of logits under the window it came with."""
 
-    h = CONTEXT
+    h, delta, law, score = CONTEXT, None, None, None
 
     def __init__(self):
-        self.seen = {}
+        self.seen, self.scheme = {}, self
 
-    def apply(self, logits, windows):
+    def boost(self, logits, windows, delta):
         for row, window in zip(logits.cpu(), windows.tolist(), strict=True):
             self.seen.setdefault(tuple(window), row.clone())
 

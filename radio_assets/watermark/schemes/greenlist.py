@@ -11,7 +11,8 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from radio_assets.watermark.scheme import Scheme
+from radio_assets.watermark.laws import Bernoulli
+from radio_assets.watermark.scheme import GreenScheme
 from radio_assets.watermark.siphash import siphash
 
 if TYPE_CHECKING:
@@ -66,16 +67,16 @@ def _colour_runs(
             green[row] = _mix(seed, tokens[row]) < threshold
 
 
-class GreenList(Scheme):
+class GreenList(GreenScheme):
     secret_bits = 128
 
     @property
-    def green_rate(self) -> float:
-        return self._threshold / 2**32
+    def law(self) -> Bernoulli:
+        return Bernoulli(self._threshold / 2**32)
 
     @property
     def _threshold(self) -> int:
-        return int(self.key.gamma * 2**32)
+        return int(self.gamma * 2**32)
 
     def _seeds(self, windows: Any) -> Any:
         return siphash(self.key.secret.to_bytes(16, "little"), windows)
@@ -103,3 +104,6 @@ class GreenList(Scheme):
 
         tokens = torch.arange(width, device=windows.device)
         return _mix(self._seeds(windows)[:, None], tokens) < self._threshold
+
+
+SCHEME = GreenList

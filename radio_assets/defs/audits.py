@@ -1,0 +1,72 @@
+"""The audit asset: one dynamic partition for each audit."""
+
+import dagster as dg
+
+from radio_assets.defs.assets import plain_failure
+from radio_assets.defs.resources import Store, Watcher
+
+PARTITIONS = dg.DynamicPartitionsDefinition(name="audits")
+_KEY = dg.AssetKey(["Audits", "audit"])
+_SHOWN = ("verdict", "log10_p", "adjusted_log10_p", "tokens", "tokens_in", "tokens_out", "cost")
+_SETTINGS = dg.Field(
+    dg.Permissive(),
+    is_required=False,
+    description="For a new audit: suspect, key, and options of `radio audit` such as max_tokens.",
+)
+
+
+@dg.asset(
+    key=_KEY,
+    group_name="Audits",
+    partitions_def=PARTITIONS,
+    config_schema=_SETTINGS,
+    check_specs=[dg.AssetCheckSpec("decoys_are_sound", asset=_KEY)],
+    pool="model",
+)
+def audit(
+    context: dg.AssetExecutionContext, store: Store, watcher: dg.ResourceParam[Watcher]
+) -> dg.MaterializeResult:
+    """A test of a model that was not trained here, with its evidence bundle."""
+    from radio_assets.audits.bundles import BUNDLE, REPORT
+    from radio_assets.audits.gathering import Standing
+    from radio_assets.audits.planning import plan_audit
+    from radio_assets.audits.records import Audits
+    from radio_assets.audits.running import run_audit
+    from radio_assets.audits.settings import parse_audit
+    from radio_assets.store.database import open_results
+
+    def report(now: Standing) -> None:
+        cost = f", costing {now.cost:.4g}" if now.cost else ""
+        watcher.say(
+            context,
+            f"{now.tested:,} tokens to test, log10 p {now.log10_p:z.1f} at the last look; "
+            f"{now.spent_tokens:,} spent{cost}",
+        )
+
+    folder, name, settings = (
+        store.folder,
+        context.partition_key,
+        context.op_execution_context.op_config,
+    )
+    with plain_failure():
+        planned = (
+            plan_audit(parse_audit(settings), folder, name)
+            if settings
+            else Audits(folder).load(name)
+        )
+        outcome = run_audit(planned, folder, report, context.run.run_id)
+        with open_results(folder) as database:
+            if database.unavailable:
+                context.log.warning(f"{database.unavailable}; it will catch up later.")
+    return dg.MaterializeResult(
+        metadata={
+            **{fact: outcome.facts[fact] for fact in _SHOWN},
+            "plan": dg.MetadataValue.json(planned.plan),
+            "report": dg.MetadataValue.path(outcome.folder / REPORT),
+            "bundle": dg.MetadataValue.path(outcome.folder / BUNDLE),
+        },
+        check_results=[dg.AssetCheckResult(passed=outcome.facts["decoys"]["sound"])],
+    )
+
+
+audit_job = dg.define_asset_job("audit_a_suspect", [audit], description="Start or resume an audit.")

@@ -1,0 +1,117 @@
+"""From texts and models' expectations to a test's table, for studies, audits and verifiers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from radio_assets.errors import ArtifactError
+from radio_assets.evidence import contrast, plain
+from radio_assets.evidence.contrast import Expectations, Teaching
+from radio_assets.evidence.names import Test
+from radio_assets.evidence.ngrams import counted_expectations
+from radio_assets.evidence.passages import Passages
+from radio_assets.evidence.table import Table
+from radio_assets.store.artifacts import Artifact
+from radio_assets.workflows.tables import ROWS, expectations_of, rows_of
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerFast
+
+Exhibit = pl.DataFrame | Expectations
+"""Rows with the columns `text` and `seen`, or a model's predictions for their tokens."""
+
+ROLES: dict[Test, tuple[str, ...]] = {
+    "count": ("completions",),
+    "filter": ("completions", "marked"),
+    "contrast": ("completions", "expectations", "unmarked", "teacher_on_unmarked"),
+    "open-contrast": ("unmarked", "suspect_on_unmarked", "teacher_on_unmarked"),
+    "reading": ("marked", "suspect_on_marked"),
+    "soft-reading": ("marked", "suspect_on_marked", "teacher_on_marked"),
+}
+"""What each test reads. The first is the text whose tokens are counted."""
+
+_KEY_FREE_INPUTS = ("unmarked", "teacher_on_unmarked")
+
+
+def exhibits_of(inputs: Mapping[str, Artifact]) -> dict[str, Exhibit]:
+    for role in _KEY_FREE_INPUTS:
+        if role in inputs and inputs[role].manifest.key_id:
+            raise ArtifactError(f"The input {role} was made with a key, so it cannot weigh pairs.")
+    return {
+        role: rows_of(artifact) if ROWS in artifact.manifest.files else expectations_of(artifact)
+        for role, artifact in inputs.items()
+        if role != "key"
+    }
+
+
+def passages_of(
+    rows: pl.DataFrame, tokenizer: PreTrainedTokenizerFast, h: int, by_token: bool = False
+) -> Passages:
+    texts, prompts = rows["text"].to_list(), rows["seen"].to_list()
+    return Passages.from_texts(tokenizer, texts, h, prompts, by_token)
+
+
+class Material:
+    """It has the key's tokenizer and window size, and never the key."""
+
+    def __init__(
+        self,
+        exhibits: Mapping[str, Exhibit],
+        tokenizer: PreTrainedTokenizerFast,
+        h: int,
+        by_token: bool = False,
+    ) -> None:
+        self.exhibits, self.tokenizer, self.h, self._by_token = exhibits, tokenizer, h, by_token
+        self._texts: dict[str, Passages] = {}
+
+    def table(self, test: Test) -> Table:
+        match test:
+            case "count":
+                return plain.count_table(self.text("completions"))
+            case "filter":
+                return plain.filter_table(self.text("completions"), self.text("marked"))
+            case "contrast":
+                reference = self._reference("completions", "expectations")
+                return contrast.contrast_table(self.text("completions"), reference, self.teaching)
+            case "open-contrast":
+                return contrast.open_contrast_table(*self._both_read("unmarked"), self.teaching)
+            case "reading":
+                suspect = self._expectations("suspect_on_marked")
+                return plain.reading_table(self.text("marked").head(len(suspect.tokens)), suspect)
+            case "soft-reading":
+                return contrast.soft_reading_table(*self._both_read("marked"))
+
+    def text(self, role: str) -> Passages:
+        if role not in self._texts:
+            rows = self.exhibits[role]
+            assert isinstance(rows, pl.DataFrame)
+            self._texts[role] = passages_of(rows, self.tokenizer, self.h, self._by_token)
+        return self._texts[role]
+
+    @cached_property
+    def teaching(self) -> Teaching | None:
+        if "unmarked" not in self.exhibits:
+            return None
+        teacher = self._reference("unmarked", "teacher_on_unmarked")
+        return Teaching.of(self.text("unmarked").head(len(teacher.tokens)), teacher)
+
+    def _expectations(self, role: str) -> Expectations:
+        found = self.exhibits[role]
+        assert isinstance(found, Expectations)
+        return found
+
+    def _reference(self, text: str, role: str) -> Expectations:
+        if role in self.exhibits:
+            return self._expectations(role)
+        return counted_expectations(self.text(text), self.text("unmarked"))
+
+    def _both_read(self, role: str) -> tuple[Passages, Expectations, Expectations]:
+        suspect, teacher = (
+            self._expectations(f"{who}_on_{role}") for who in ("suspect", "teacher")
+        )
+        length = min(len(suspect.tokens), len(teacher.tokens))
+        return self.text(role).head(length), suspect.head(length), teacher.head(length)
