@@ -63,7 +63,7 @@ def make_bundle(
         TOKENIZER: material.tokenizer.backend_tokenizer.to_str().encode(),
         WEIGHTS: save(weights_of(conclusion.table)),
     }
-    for role in ROLES[about["plan"]["test"]]:
+    for role in (*ROLES[about["plan"]["test"]], "probes"):
         if isinstance(exhibit := material.exhibits.get(role), Expectations):
             files[f"{role}.safetensors"] = save(asdict(exhibit))
         elif isinstance(exhibit, pl.DataFrame):

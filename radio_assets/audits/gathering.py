@@ -49,9 +49,7 @@ class Gathering:
         self._scheme, self._tokenizer, self._test = scheme, tokenizer, planned.plan["test"]
         self._reader = cache(self._load_reader)
         self._texts = {role: self._text(role) for role in planned.plan["texts"]}
-        self._fixed: dict[str, Exhibit] = {
-            role: rows for role, rows in self._texts.items() if role in ROLES[self._test]
-        }
+        self._fixed: dict[str, Exhibit] = dict(self._texts)
 
     def gather(self, report: Callable[[Standing], None]) -> Material:
         if self._test in OPEN:

@@ -105,6 +105,7 @@ def _rework(claim: dict[str, Any], files: dict[str, bytes], stored: StoredKey) -
             exhibits[role] = Expectations(**load(files[f"{role}.safetensors"]))
         elif f"{role}.jsonl" in files:
             exhibits[role] = _rows(role, files[f"{role}.jsonl"], plan)
+    _check_replies(files, plan)
     material = Material(exhibits, tokenizer, plan["h"], scheme.marks_tokens)
     found = conclude(material.table(plan["test"]), scheme, plan["alpha"], plan.get("cells"))
 
@@ -127,16 +128,32 @@ def _rework(claim: dict[str, Any], files: dict[str, bytes], stored: StoredKey) -
 
 
 def _rows(role: str, lines: bytes, plan: dict[str, Any]) -> pl.DataFrame:
-    records = [json.loads(line) for line in lines.splitlines()]
-    rows = pl.DataFrame(records, {"seen": pl.String, "text": pl.String})
+    rows = pl.DataFrame(_records(lines), {"seen": pl.String, "text": pl.String})
     if role in plan.get("texts", ()) and rows_digest(rows) != plan["texts"][role]["sha256"]:
         raise _altered(f"{role}.jsonl is not the text that was planned")
-    if role == "completions" and plan["suspect"]["kind"] == "endpoint":
-        for line, record in enumerate(records, 1):
-            reply = parse_reply(record["raw"])
-            if record["text"] != (reply.text if reply else ""):
-                raise _altered(f"the text on line {line} of {role}.jsonl is not its raw reply's")
     return rows
+
+
+def _check_replies(files: dict[str, bytes], plan: dict[str, Any]) -> None:
+    """A reply cut loose from its prompt would have its copies scored."""
+    if "probes" not in plan.get("texts", ()):
+        return
+    probes = _rows("probes", files["probes.jsonl"], plan)["text"].to_list()
+    last = -1
+    for line, record in enumerate(_records(files["completions.jsonl"]), 1):
+        where, probe = f"line {line} of completions.jsonl", probes[record["number"] % len(probes)]
+        # A chat template may trim its prompt.
+        if record["number"] <= last or probe.strip() not in record["seen"]:
+            raise _altered(f"{where} does not answer the planned probe")
+        last, reply = record["number"], parse_reply(record["raw"])
+        if plan["suspect"]["kind"] == "endpoint" and record["text"] != (
+            reply.text if reply else ""
+        ):
+            raise _altered(f"the text on {where} is not its raw reply's")
+
+
+def _records(lines: bytes) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in lines.splitlines()]
 
 
 def _tokenizer(content: bytes) -> Any:

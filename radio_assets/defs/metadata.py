@@ -21,8 +21,7 @@ def describe(step: Step, study: Study) -> dict[str, Any]:
     metadata: dict[str, Any] = {}
     if manifest.kind == "adapter":
         metadata["loss_curve"] = _picture(loss_figure(losses_of(artifact)))
-    if manifest.kind == "scores":
-        series = series_of(step)
+    if manifest.kind == "scores" and (series := series_of(step)):
         metadata["detection_curve"] = _picture(detection_figure(series, study.detection.alpha))
     # A test's details have points that are close enough together to show colours.
     facts = {name: each for name, each in artifact.facts.items() if not name.endswith("_details")}

@@ -1,5 +1,6 @@
 """One request to an OpenAI-compatible endpoint. It never retries: each attempt must be paid for."""
 
+import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -38,13 +39,21 @@ class Endpoint:
         self._limit_name = "max_tokens"
         self.has_answered = False
         # The client would fill these in from the environment, and send them to the suspect.
-        private = {"OpenAI-Organization": openai.Omit(), "OpenAI-Project": openai.Omit()}
+        ambient = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+        private = ["OpenAI-Organization", "OpenAI-Project", *(h.split(":")[0] for h in ambient)]
+        headers: dict[str, Any] = {
+            name.strip(): openai.Omit()
+            for name in private
+            if name.strip().lower() != "authorization"
+        }
         self._client = openai.OpenAI(
             base_url=url,
             api_key=credential or "none",
             timeout=timeout,
             max_retries=0,
-            default_headers=private,  # type: ignore[arg-type]
+            default_headers=headers | {"Authorization": f"Bearer {credential or 'none'}"},
+            # A suspect must not steer requests to another address.
+            http_client=openai.DefaultHttpxClient(follow_redirects=False),
         )
 
     def ask(self, prompt: str, sampling: Sampling) -> Reply | Setback:
@@ -88,6 +97,7 @@ class Endpoint:
             if self.has_answered or "content_filter" in raw or "content_policy" in raw:
                 return Reply("", "refused", raw, (0, 0))
         advice = {
+            **dict.fromkeys(range(300, 400), "redirects, which is not followed"),
             401: "refused the credential",
             403: "refused the credential",
             429: "says that the account's quota is spent",

@@ -95,8 +95,8 @@ def _inverted_tail(values: np.ndarray, counts: np.ndarray, observed: float, law:
     means, variances = law.tilted(tilt * values)
     variances = counts * values**2 * variances
     spread = max(np.sqrt(variances.sum()), 1 / tilt)
-    # Few distinct weights make a lumpy law, which needs a finer blur and can afford one.
-    blur = spread / _SHARPNESS / (8 if len(values) <= 8 else 1)
+    # Colours under few distinct weights make a lumpy law, which needs a finer blur.
+    blur = spread / _SHARPNESS / (8 if len(values) <= 8 and isinstance(law, Bernoulli) else 1)
     step = 2 * np.pi / (_PERIOD * spread)
     frequencies = np.arange(0, 9 / blur, step)
 
@@ -109,7 +109,7 @@ def _inverted_tail(values: np.ndarray, counts: np.ndarray, observed: float, law:
     share = (integrand.real.sum() * step / np.pi + 1e-11) / special.ndtr(_MARGIN)
 
     log_mgf = counts @ law.log_mgf(tilt * values)
-    return min(0.0, float(log_mgf - tilt * observed + np.log(min(share, 1.0))) / _LN_10)
+    return min(0.0, float((log_mgf - tilt * observed + np.log(min(share, 1.0))) / _LN_10))
 
 
 def _saddlepoint(values: np.ndarray, counts: np.ndarray, observed: float, law: Law) -> float:

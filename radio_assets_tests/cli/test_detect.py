@@ -1,7 +1,9 @@
 import json
 
+import polars as pl
 import pytest
 
+from radio_assets.evidence.passages import tokenize
 from radio_assets.store.artifacts import Artifacts
 from radio_assets.store.keyring import KeyRing
 
@@ -85,3 +87,41 @@ def test_key_commands_show_no_secret(radio, folder, tiny_model):
     refused = radio("key", "import", "x", stdin="hunter2")
     assert "decimal integer" in refused.err and "hunter2" not in refused.err
     assert KeyRing(folder).names() == ["old"]
+
+
+def test_ids_folders_and_standard_input_give_the_files_result(
+    radio, marked_file, tiny_tokenizer, tmp_path
+):
+    def detect(source, *options, stdin=""):
+        outcome = radio(
+            "detect", source, "--key", "tiny", "--h", 2, "--json", *options, stdin=stdin
+        )
+        return {name: json.loads(outcome.out)[name] for name in ("scored", "score", "log10_p")}
+
+    rows = pl.read_parquet(marked_file).select("prompt", "text")
+    expected, alone = detect(marked_file), detect(marked_file, "--no-prompt")
+    assert expected != alone
+    assert detect("-", stdin=rows.write_ndjson()) == expected
+    assert detect("-", "--format", "csv", stdin=rows.write_csv()) == expected
+    assert detect("-", stdin="\n".join(rows["text"])) == alone
+
+    ids = {name: tokenize(tiny_tokenizer, rows[name].to_list()) for name in rows.columns}
+    as_ids = pl.DataFrame({"prompt_token_ids": ids["prompt"], "token_ids": ids["text"]})
+    assert detect("-", stdin=as_ids.write_ndjson()) == expected
+    assert detect("-", stdin=as_ids.select("token_ids").write_ndjson()) == alone
+
+    (tmp_path / "texts/more").mkdir(parents=True)
+    rows.head(40).write_csv(tmp_path / "texts/first.csv")
+    rows.slice(40).write_ndjson(tmp_path / "texts/more/rest.jsonl")
+    (tmp_path / "texts/picture.png").write_bytes(b"\x89PNG")
+    assert detect(tmp_path / "texts") == expected
+
+
+def test_the_page_colours_each_scored_token_and_is_private(radio, tmp_path):
+    radio("key", "new", "smol", "--h", 1, "--tokenizer", "HuggingFaceTB/SmolLM2-135M")
+    page, text = tmp_path / "page.html", "One two one two <script>alert(1)</script> and more words"
+    outcome = radio("detect", "-", "--key", "smol", "--page", page, "--json", stdin=text)
+    result, html = json.loads(outcome.out), page.read_text(encoding="utf-8")
+    assert html.count('class="high" title') == result["score"]
+    assert html.count('class="low" title') == result["scored"] - result["score"]
+    assert "<script" not in html and page.stat().st_mode & 0o777 == 0o600

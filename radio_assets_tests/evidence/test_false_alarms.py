@@ -38,12 +38,39 @@ def test_count_on_human_text(human_texts, h):
     assert_honest([count(passages, seeded_key(seed).colouring()).log10_p for seed in range(KEYS)])
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("greenlist", None), ("three-bricks", 1000)])
-def test_count_on_text_that_loops(scheme, width):
-    phrases = np.random.default_rng(0).zipf(1.5, (40, 12)) % 1000
-    passages = Passages.from_tokens(np.tile(phrases, 20), 1)
-    keys = [seeded_key(seed, scheme, vocab_size=width) for seed in range(KEYS)]
-    assert_honest([count(passages, key.colouring()).log10_p for key in keys])
+@pytest.mark.parametrize(
+    ("scheme", "settings", "windows"),
+    [
+        ("greenlist", {}, (1, 2, 3, 4)),
+        ("gumbel", {}, (1, 2, 3, 4)),
+        ("gumbel", {"options": {"alpha": 0.1}}, (1, 2, 3, 4)),
+        ("three-bricks", {"vocab_size": 400}, (1, 2, 3, 4)),
+        ("lefthash", {"vocab_size": 400}, (1,)),
+        ("selfhash", {"vocab_size": 400}, (1, 2, 3, 4)),
+    ],
+)
+def test_every_scheme_at_every_window_on_text_that_loops(scheme, settings, windows):
+    # A few tokens are most of this text, so under `selfhash` many pairs share a score.
+    phrases = np.random.default_rng(0).zipf(1.4, (16, 12)) % 400
+    texts = [Passages.from_tokens(np.tile(phrases, 3), h) for h in windows]
+    schemes = (seeded_key(seed, scheme, **settings).colouring() for seed in range(KEYS))
+    for log10_p in zip(
+        *([count(text, each).log10_p for text in texts] for each in schemes), strict=True
+    ):
+        assert_honest(log10_p)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "settings", "keys"),
+    [("gumbel", {"options": {"alpha": 0.1}}, KEYS), ("selfhash", {"vocab_size": 400}, 200)],
+)
+def test_contrast_under_other_schemes(scheme, settings, keys):
+    suspect = Passages.from_tokens(np.random.default_rng(0).zipf(1.4, (16, 12)) % 400, 3)
+    shape = (len(suspect.tokens), 2)
+    expected = Expectations(np.broadcast_to([1, 2], shape), np.full(shape, 0.2))
+    table = snapshot(contrast_table(suspect, expected, None))
+    schemes = (seeded_key(seed, scheme, **settings).colouring() for seed in range(keys))
+    assert_honest([log10_p_after(table.length, table, each) for each in schemes])
 
 
 def test_contrast_on_human_text_with_a_poor_reference(human_texts):

@@ -61,6 +61,21 @@ def test_the_watermark_comes_before_temperature_and_top_p(device):
     assert_follows(tokens, exact_top_p(logits + 1.5 * green, 0.7, 0.8))
 
 
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.3}])
+@pytest.mark.parametrize(("temperature", "top_p"), [(1, 1), (0.7, 0.8)])
+def test_gumbel_leaves_the_law_as_it_was_and_raises_the_score(options, temperature, top_p):
+    scheme = Key.create("gumbel", 9, options=options).colouring()
+    logits = torch.randn(WIDTH, generator=torch.Generator().manual_seed(2))
+    sampler = Sampler(Sampling(temperature, top_p), [], Watermark(scheme, None, 1))
+    windows = torch.arange(DRAWS)[:, None]
+    tokens = sampler(logits.repeat(DRAWS, 1), windows, draws())
+    assert_follows(tokens, exact_top_p(logits, temperature, top_p))
+    assert scheme.score(windows.numpy(), tokens.numpy()).mean() > 2
+
+    plain = sampler(logits.repeat(DRAWS, 1), windows, draws(), torch.ones(DRAWS, dtype=torch.bool))
+    assert scheme.score(windows.numpy(), plain.numpy()).mean() == pytest.approx(1, abs=0.03)
+
+
 @both
 def test_the_extreme_draws_choose_possible_tokens(sample):
     logits = torch.full((4, WIDTH), -torch.inf)

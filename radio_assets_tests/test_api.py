@@ -1,0 +1,70 @@
+"""Marking and detecting as an owner's own code does it."""
+
+import json
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from radio_assets import api
+from radio_assets.errors import RadioError
+from radio_assets.store.keyring import KeyRing, StoredKey
+from radio_assets.watermark.key import SCHEMES, scheme_class
+from radio_assets_tests.keys import seeded_key
+from radio_assets_tests.tiny import sentences
+
+PROMPTS = sentences(8, seed=0)
+
+
+@pytest.fixture(params=SCHEMES)
+def keys(request, folder, tiny_model):
+    """A key, and another with the same settings."""
+    settings = {"vocab_size": 74, "h": scheme_class(request.param).only_h or 2}
+    for seed, name in enumerate(("mine", "other")):
+        key = seeded_key(seed, request.param, **settings)
+        KeyRing(folder).add(StoredKey(name, key, str(tiny_model)))
+    return api.load_key("mine"), api.load_key("other")
+
+
+def test_marked_answers_are_found_by_their_key_alone(keys, tiny_model):
+    mine, other = keys
+    texts = api.mark(PROMPTS, mine, str(tiny_model), max_new_tokens=60)
+    assert api.detect(texts, mine, prompts=PROMPTS).log10_p < -10
+    assert api.detect(texts, other, prompts=PROMPTS).log10_p > -3
+    assert api.detect(texts, mine, prompts=texts).scored == 0
+
+
+def test_the_logits_processor_gives_the_same_mark(keys, tiny_model):
+    mine, other = keys
+    torch.manual_seed(0)
+    tokens = AutoModelForCausalLM.from_pretrained(tiny_model).generate(
+        torch.arange(10, 18)[:, None],
+        logits_processor=[api.logits_processor(mine)],
+        do_sample=True,
+        top_k=0,
+        min_new_tokens=40,
+        max_new_tokens=40,
+        pad_token_id=1,
+    )
+    assert api.detect(tokens.tolist(), mine).log10_p < -10
+    assert api.detect(tokens.tolist(), other).log10_p > -3
+
+
+def test_the_command_writes_what_the_api_does_and_replaces_nothing(radio, tiny_model, tmp_path):
+    radio("key", "new", "mine")
+    (tmp_path / "prompts.csv").write_text("\n".join(["Prompt", *PROMPTS]))
+    output = tmp_path / "out.jsonl"
+    command = ["mark", tmp_path / "prompts.csv", "--key", "mine", "--model", tiny_model]
+    assert radio(*command, "--h", 2, "-o", output).code == 0
+    rows = [json.loads(line) for line in output.read_text().splitlines()]
+    texts = api.mark(PROMPTS, api.load_key("mine"), str(tiny_model), h=2, max_new_tokens=256)
+    assert [(row["prompt"], row["text"]) for row in rows] == list(zip(PROMPTS, texts, strict=True))
+    # Marking has noted the window and the tokenizer.
+    assert json.loads(radio("detect", output, "--key", "mine", "--json").out)["h"] == 2
+    assert "exists" in radio(*command, "-o", output).err
+
+
+def test_one_string_is_not_taken_for_a_list(radio):
+    radio("key", "new", "mine", "--h", 1)
+    with pytest.raises(RadioError, match="list"):
+        api.detect("some text", api.load_key("mine"))
