@@ -38,6 +38,9 @@ def serving(**settings):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(200, {"object": "list", "data": [{"id": "suspect"}]})
+
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
@@ -54,6 +57,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, number, body, fault):
         if (given := self.headers["Authorization"]) != f"Bearer {CREDENTIAL}":
             return self._send(401, {"error": {"message": f"Incorrect API key: {given}"}})
+        if body["model"] == "crashing":
+            return self._send(500, {})
         if body["model"] != "suspect":
             return self._send(404, {"error": {"message": "No such model"}})
         if fault == "limit":

@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks.evidence import choices, false_alarms, innocents, power
+from benchmarks.evidence import audits, choices, false_alarms, innocents, power
 from benchmarks.evidence.students import Lab
 from radio_assets.store.folder import DataFolder
 
@@ -14,6 +14,8 @@ PARTS = {
     "random-keys": false_alarms.count_alarms,
     "marked-text": innocents.read_marked_text,
     "copies": innocents.copy_marked_prompts,
+    "references": audits.compare_references,
+    "other-students": audits.audit_other_students,
 }
 
 

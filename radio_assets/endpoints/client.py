@@ -37,7 +37,7 @@ class Endpoint:
     ) -> None:
         self._url, self._model, self._api, self._credential = url, model, api, credential
         self._limit_name = "max_tokens"
-        self.has_answered = False
+        self.has_answered, self._early_errors = False, 0
         # The client would fill these in from the environment, and send them to the suspect.
         ambient = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
         private = ["OpenAI-Organization", "OpenAI-Project", *(h.split(":")[0] for h in ambient)]
@@ -87,6 +87,8 @@ class Endpoint:
     def _after(self, error: openai.APIStatusError) -> Reply | Setback:
         status, raw = error.status_code, self._scrub(error.response.text[:_LONGEST_REPLY])
         cause = f"it answered {status}: {' '.join(raw.split())[:300]}"
+        if status == 500 and not self.has_answered:
+            self._check_model(cause)
         if "insufficient_quota" not in raw and (status in (408, 409, 429) or status >= 500):
             return Setback(cause, status not in (429, 503), _retry_after(error.response.headers))
         if status in _BAD_PROMPT:
@@ -103,6 +105,21 @@ class Endpoint:
             429: "says that the account's quota is spent",
         }.get(status, f'does not serve the model "{self._model}" with these settings')
         raise EndpointError(f"{self._url} {advice}; {cause}")
+
+    def _check_model(self, cause: str) -> None:
+        """Some servers answer a wrong name with 500. A list can be partial, so one is excused."""
+        self._early_errors += 1
+        if self._early_errors < 2:
+            return
+        try:
+            served = [str(each.id) for each in self._client.models.list().data]
+        except (openai.APIError, AttributeError, TypeError, ValueError):
+            return
+        if self._model not in served:
+            listed = self._scrub(", ".join(served))[:300] or "none"
+            raise EndpointError(
+                f'{self._url} does not serve the model "{self._model}"; {cause}. It lists: {listed}'
+            )
 
     def _scrub(self, text: str) -> str:
         """Servers quote a credential back. A short one is a placeholder, maybe a common word."""

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Status = Literal["finished", "cut off", "empty", "refused"]
 
@@ -30,7 +30,8 @@ def parse_reply(raw: str) -> Reply | None:
         if isinstance(text, list):
             text = "".join(part.get("text") or "" for part in text)
         text = text.encode(errors="replace").decode()
-        counts = [(body.get("usage") or {}).get(f"{n}_tokens") for n in ("prompt", "completion")]
+        usage: Any = body.get("usage") or {}
+        counts = [usage.get(f"{part}_tokens") for part in ("prompt", "completion")]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
     counted = all(type(each) is int and 0 <= each < 2**31 for each in counts) and any(counts)

@@ -66,18 +66,19 @@ def test_no_secret_reaches_the_suspect_or_the_disk(audit, folder, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("credential", "model", "cause"),
+    ("credential", "model", "cause", "requests"),
     [
-        ("sk-wrong-credential", "suspect", "refused the credential"),
-        (CREDENTIAL, "other", 'does not serve the model "other"'),
+        ("sk-wrong-credential", "suspect", "refused the credential", 1),
+        (CREDENTIAL, "other", 'does not serve the model "other"', 1),
+        (CREDENTIAL, "crashing", "It lists: suspect", 2),
     ],
 )
-def test_a_mistake_costs_one_request(credential, model, cause, radio, owner, monkeypatch):
+def test_a_mistake_fails_at_once(credential, model, cause, requests, radio, owner, monkeypatch):
     monkeypatch.setenv("RADIO_API_KEY", credential)
     with serving() as server:
         failed = radio("audit", server.url, "--model", model, *owner)
     assert failed.code == 1 and cause in failed.err and credential not in failed.err
-    assert len(server.requests) == 1
+    assert len(server.requests) == requests
 
 
 def test_a_redirect_is_not_followed(radio, owner):
