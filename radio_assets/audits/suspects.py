@@ -38,7 +38,7 @@ class Suspect(ABC):
     """Probes are numbered, and start again when they run out: each round samples anew."""
 
     at_once = 1
-    """How many answers cost no more time than one."""
+    """How many answers cost no more than one."""
 
     def __init__(self, planned: Planned, rows: pl.DataFrame, journal: Journal) -> None:
         self.planned, self.audit, self.journal, self._rows = planned, planned.audit, journal, rows
@@ -137,7 +137,7 @@ class Remote(Suspect):
             f"{audit.credential_env} has characters that cannot be in a credential.",
         )
         self._endpoint = Endpoint(url, audit.model or "", audit.api, credential, audit.timeout)
-        self._pacer, self.at_once = Pacer(audit.per_minute), audit.concurrency
+        self._pacer = Pacer(audit.per_minute)
 
     def fetch(self, numbers: Sequence[int]) -> None:
         waiting = list(numbers)

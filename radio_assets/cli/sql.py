@@ -44,7 +44,7 @@ def sql(
     variables = dict(each.split("=", 1) for each in settings or ())
 
     folder = DataFolder.default()
-    if not folder.root.joinpath("studies").exists():
+    if not any(folder.root.joinpath(each).exists() for each in ("studies", "audits")):
         warn(f"No study has run in {folder.root}. RADIO_DATA_DIR names another data folder.")
     with open_results(folder) as database:
         if database.unavailable:

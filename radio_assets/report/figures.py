@@ -60,6 +60,8 @@ def detection_figure(series: Sequence[Series], alpha: float, marked: str = "mark
                     line.tokens, line.log10_p, color=colours[line.delta], marker=".", markevery=[-1]
                 )
         threshold = axes.axhline(math.log10(alpha), color="black", linestyle=":", linewidth=1)
+        axes.update_datalim([(0, 0)])
+        axes.autoscale_view()
         axes.set_xlim(left=0)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)

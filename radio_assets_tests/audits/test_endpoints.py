@@ -33,7 +33,7 @@ def test_a_marked_suspect_is_flagged_early_and_never_asked_again(api, audit, rad
         assert radio("audit", found["name"]).out.startswith("The suspect carries")
         assert len(server.requests) == asked == found["requests"]
     assert (found["verdict"], found["test"]) == ("detected", "count")
-    assert found["tokens"] <= found["tokens_out"] < found["tokens"] + 8 * 40 < 5000
+    assert found["tokens"] <= found["tokens_out"] < found["tokens"] + 40 < 5000
     assert [found["tokens_in"], found["tokens_out"]] == server.billed
     assert found["cost"] == pytest.approx((2 * server.billed[0] + 10 * server.billed[1]) / 1e6)
     assert 1 < server.busiest <= 8

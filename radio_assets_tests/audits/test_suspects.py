@@ -6,6 +6,10 @@ import random
 import polars as pl
 import pytest
 
+from radio_assets.defs.instance import open_instance
+from radio_assets.defs.launch import register_audit
+from radio_assets.defs.location import definitions_for
+from radio_assets.defs.resources import Watcher
 from radio_assets.evidence import decoys
 from radio_assets.evidence.names import TESTS
 from radio_assets.study.files import load_study
@@ -79,3 +83,14 @@ def test_other_schemes_in_a_study_and_an_audit(
     adapter = Plan(load_study(study), folder).step("lora_adapters", cell).artifact.folder
     found = audit(adapter, "--key", scheme, "--reference", load_study(study).teacher.model)
     assert found["verdict"] == "detected" and radio("verify", found["bundle"]).code == 0
+
+
+def test_an_audit_starts_from_the_launchpads_config(owner, folder, tiny_model):
+    settings = {"suspect": str(tiny_model), "key": "mine", "max_tokens": 500}
+    job = definitions_for([], folder, Watcher()).resolve_job_def("audit_a_suspect")
+    register_audit("from-ui", folder)
+    with open_instance(folder) as instance:
+        config = {"ops": {"Audits__audit": {"config": settings}}}
+        result = job.execute_in_process(config, instance, partition_key="from-ui")
+    (event,) = result.get_asset_materialization_events()
+    assert event.materialization.metadata["verdict"].value == "no evidence"
