@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _ROUNDS = 20
 _ATTEMPTS = 10
+_SILENCES = 30
 _LONGEST_WAIT = 900
 # No token is shorter than a byte, and this many more allow for a chat template.
 _TEMPLATE_TOKENS = 64
@@ -95,12 +96,17 @@ class Local(Suspect):
         return Writer(load_as_planned(self.planned, "suspect", self._folder))
 
     def fetch(self, numbers: Sequence[int]) -> None:
+        from radio_assets.models.loading import context_limit
+
         voice, sampling = voice_of(self.planned.speaker("suspect")), self.audit.sampling
         for turn, group in groupby(numbers, lambda number: number // len(self._rows)):
             asked = []
             for number in group:
-                (prompt,) = voice.encode([self.probe(number)])
-                if (attempt := self.reserve(len(prompt), sampling.max_new_tokens)) is not None:
+                (prompt,) = voice.encode([probe := self.probe(number)])
+                if len(prompt) >= context_limit(voice.config):
+                    if (attempt := self.reserve(0, 0)) is not None:
+                        self.journal.store(attempt, number, probe, probe, Reply("", "refused"))
+                elif (attempt := self.reserve(len(prompt), sampling.max_new_tokens)) is not None:
                     asked.append((attempt, number, prompt))
             answers = self._writer.generate(
                 [prompt for *_, prompt in asked],
@@ -137,7 +143,7 @@ class Remote(Suspect):
             f"{audit.credential_env} has characters that cannot be in a credential.",
         )
         self._endpoint = Endpoint(url, audit.model or "", audit.api, credential, audit.timeout)
-        self._pacer = Pacer(audit.per_minute)
+        self._pacer, self._silences = Pacer(audit.per_minute), 0
 
     def fetch(self, numbers: Sequence[int]) -> None:
         waiting = list(numbers)
@@ -152,6 +158,15 @@ class Remote(Suspect):
                 # Replies that are on their way are paid for, so the pool waits to store them.
                 self._pacer.stopped.set()
                 raise
+
+    def _check_silence(self, reply: Reply) -> None:
+        """An endpoint that says nothing would use up the budget, and read as no evidence."""
+        self._silences = 0 if reply.text.strip() else self._silences + 1
+        if self._silences >= _SILENCES:
+            raise EndpointError(
+                f"{_SILENCES} replies in a row had no text. A model that reasons first may need "
+                f"a new audit with more --max-new-tokens. The last was: {reply.raw[:400]}"
+            )
 
     def _ask(self, number: int) -> None:
         probe, sampling = self.probe(number), self.audit.sampling
@@ -172,6 +187,7 @@ class Remote(Suspect):
                 raise EndpointError(f"{error}{hint}") from None
             if isinstance(outcome, Reply):
                 self.journal.store(attempt, number, probe, seen, outcome)
+                self._check_silence(outcome)
                 return
             cause = outcome.cause
             if not outcome.maybe_billed:

@@ -46,7 +46,7 @@ def test_a_marked_suspect_is_flagged_early_and_never_asked_again(api, audit, rad
 def test_an_innocent_suspect_uses_the_budget_and_no_more(budget, price, audit):
     with serving() as server:
         found = audit(server.url, *budget)
-    assert found["verdict"] == "no evidence" and found["too_small"]
+    assert found["verdict"] == "no evidence"
     assert 2800 < price[0] * server.billed[0] + price[1] * server.billed[1] <= 3000
 
 
@@ -85,6 +85,13 @@ def test_a_redirect_is_not_followed(radio, owner):
     with serving() as other, serving(fault=lambda number: other.url) as server:
         failed = radio("audit", server.url, "--model", "suspect", *owner)
     assert failed.code == 1 and "redirects" in failed.err and not other.requests
+
+
+@pytest.mark.parametrize("fault", ["empty", "rejected"])
+def test_an_endpoint_that_says_nothing_gets_no_verdict(fault, radio, owner):
+    with serving(fault=lambda number: fault) as server:
+        failed = radio("audit", server.url, "--model", "suspect", *owner)
+    assert failed.code == 1 and "had no text" in failed.err and len(server.requests) < 50
 
 
 def test_retry_after_and_a_stated_rate_are_honoured(audit):

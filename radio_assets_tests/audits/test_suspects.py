@@ -59,12 +59,21 @@ def test_only_the_suspect_may_have_another_tokenizer(audit, radio, owner, tiny_m
     assert refused.code == 1 and "tokenizer in the reference" in refused.err
 
 
+def test_a_probe_that_fills_the_context_is_passed_over(audit, tiny_model, tmp_path):
+    (tmp_path / "probes.txt").write_text(
+        "\n".join([*sentences(1, 0, length=300), *sentences(9, 0)])
+    )
+    found = audit(tiny_model, "--reference", tiny_model, "--max-tokens", 900)
+    assert found["scored"] > 100 and found["replies"]["refused"]
+
+
 def test_texts_collected_earlier(audit, tmp_path):
     texts = [" ".join(leaning_words(random.Random(seed), 50)) for seed in range(100)]
     pl.DataFrame({"Prompt": sentences(100, 3), "Answer": texts}).write_csv(tmp_path / "log.csv")
     found = audit(tmp_path / "log.csv")
     assert found["verdict"] == "detected" and found["tokens"] < 5000
-    assert audit(tmp_path / "log.csv", "--max-tokens", 120)["tokens"] == 120
+    brief = audit(tmp_path / "log.csv", "--max-tokens", 120)
+    assert (brief["tokens"], brief["too_small"]) == (120, True)
 
 
 @pytest.mark.parametrize("scheme", ["gumbel", "lefthash", "selfhash"])

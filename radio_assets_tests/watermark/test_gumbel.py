@@ -41,6 +41,8 @@ def test_a_dual_key_scores_both_keys_by_their_shares():
     assert not np.allclose(first, second)
     scores = dual.score(np.array([[3, 4]] * 50), np.arange(50))
     assert scores == pytest.approx(0.75 * first + 0.25 * second)
+    # From vLLM 0.36's `DualKeyGumbelWatermarkDetector`.
+    assert scores[:3] == pytest.approx([0.3406460527341036, 0.8959110759841753, 1.631224103536093])
 
 
 def test_it_has_no_delta_and_no_gamma():
