@@ -32,7 +32,8 @@ from radio_assets.watermark.key import Key
 from radio_assets.watermark.scheme import Scheme, Watermark
 from radio_assets.workflows.tables import rows_of
 
-_KEYS, _PROMPTS, _DELTA, _COPIES = 20, 24, 4, 48
+_KEYS, _PROMPTS, _COPIES = 20, 24, 48
+_MARKS = (("greenlist", 4, 1), ("greenlist", 4, 2), ("gumbel", None, 1), ("gumbel", None, 4))
 
 
 def read_marked_text(lab: Lab) -> None:
@@ -44,14 +45,12 @@ def read_marked_text(lab: Lab) -> None:
         Reader(load_merged(TEACHER.checkpoint)),
     )
     completions = rows_of(lab.made(study, "control_completions"))
-    print(
-        f"p-values under {_KEYS} keys, each of which marked {_PROMPTS} answers at δ = {_DELTA}.\n"
-    )
-    print_header("Innocent model", "Test", "h", "At 0.05", "Lowest", "Median", "KS p")
-    for h in (1, 2):
+    print(f"p-values under {_KEYS} keys, each of which marked {_PROMPTS} answers.\n")
+    print_header("Scheme", "h", "Innocent model", "Test", "At 0.05", "Lowest", "Median", "KS p")
+    for kind, delta, h in _MARKS:
         found = defaultdict(list)
-        for scheme in decoy_schemes(Key.create().colouring(), _KEYS, f"marked {h}"):
-            mark = Watermark(scheme, _DELTA, h)
+        for scheme in decoy_schemes(Key.create(kind).colouring(), _KEYS, f"marked {h}"):
+            mark = Watermark(scheme, delta, h)
             rows = answer(writer, TEACHER, prompts[:_PROMPTS], Sampling(), watermark=mark)
             marked = passages(rows, h)
             suspect, reference = read(control, STUDENT, rows), read(teacher, TEACHER, rows)
@@ -67,7 +66,8 @@ def read_marked_text(lab: Lab) -> None:
         for (model, test), p in found.items():
             excess = stats.kstest(p, "uniform", alternative="greater").pvalue
             figures = (f"{each:.3f}" for each in (min(p), np.median(p), excess))
-            print_row(model, f"`{test}`", h, sum(each <= 0.05 for each in p), *figures)
+            alarms = sum(each <= 0.05 for each in p)
+            print_row(f"`{kind}`", h, model, f"`{test}`", alarms, *figures)
 
 
 def copy_marked_prompts(lab: Lab) -> None:
