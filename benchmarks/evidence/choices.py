@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.evidence.students import (
+    HEAVY,
     LIGHT,
     STUDENT,
+    WIDER,
     Lab,
     Trial,
     passages,
@@ -29,13 +31,14 @@ _TOKENS, _PROBES, _LOG_PROBABILITIES = 4096, 64, 5
 
 def compare(lab: Lab) -> None:
     print(f"log10 p after {_TOKENS:,} tokens.\n")
-    columns = [_column(lab, trial) for trial in LIGHT]
-    print_header("Choice", *(f"Key {trial.key}" for trial in LIGHT))
-    for choice in columns[0]:
-        print_row(choice, *(f"{column[choice]:.1f}" for column in columns))
+    rows = {trial: _choices(lab, trial) for trial in (*LIGHT, *HEAVY, *WIDER)}
+    print_header("Key", "Prompts", "δ", "h", *rows[LIGHT[0]])
+    for trial, found in rows.items():
+        figures = (f"{log10_p:.1f}" for log10_p in found.values())
+        print_row(trial.key, trial.prompts, trial.delta, trial.h, *figures)
 
 
-def _column(lab: Lab, trial: Trial) -> dict[str, float]:
+def _choices(lab: Lab, trial: Trial) -> dict[str, float]:
     study, brief = lab.study(trial), replace(trial, probes=_PROBES)
     material = lab.material(study, "detection_scores", trial.h)
     # The prompts' order is shuffled, so those at the file's start are mostly others.
