@@ -117,7 +117,7 @@ def _stock_training(job: Job, examples: list[Example], folder: str) -> float:
         folder,
         per_device_train_batch_size=recipe.batch_size,
         num_train_epochs=recipe.epochs,
-        learning_rate=recipe.learning_rate,
+        learning_rate=recipe.rate,
         lr_scheduler_type=recipe.schedule,
         max_grad_norm=recipe.max_grad_norm,
         optim="adamw_torch_fused",

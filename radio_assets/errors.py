@@ -25,6 +25,10 @@ class ArtifactError(RadioError):
     """A stored artifact is missing, stale or damaged."""
 
 
+class DiskError(RadioError):
+    """There is no room to write."""
+
+
 class EndpointError(RadioError):
     """A model behind an API cannot be asked."""
 

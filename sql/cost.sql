@@ -6,4 +6,4 @@ SELECT
     tokens_needed * price_per_1000 / 1000 AS cost
 FROM tokens_to_reach(coalesce(getvariable('p')::DOUBLE, 1e-6))
 WHERE study = coalesce(getvariable('study'), study)
-ORDER BY study, test, h, delta;
+ORDER BY study, point, test, h, delta;

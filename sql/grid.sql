@@ -3,7 +3,7 @@
 PIVOT (
     SELECT study, test, delta, 'h=' || h AS h, log10_p
     FROM detections
-    WHERE study = coalesce(getvariable('study'), study)
+    WHERE point IS NULL AND study = coalesce(getvariable('study'), study)
 )
 ON h
 USING round(min(log10_p), 1)

@@ -1,6 +1,8 @@
 -- The schema `files` mirrors the data folder. The views below it are what users query.
 CREATE SCHEMA IF NOT EXISTS files;
 
+CREATE OR REPLACE TABLE files.format (format INTEGER NOT NULL);
+
 CREATE TABLE IF NOT EXISTS files.artifacts (
     fingerprint VARCHAR NOT NULL,
     address VARCHAR NOT NULL,
@@ -26,17 +28,63 @@ CREATE TABLE IF NOT EXISTS files.curves (
 );
 
 -- Which artifact stands where in each study, under the settings it last ran with.
-CREATE TABLE IF NOT EXISTS files.places (
+CREATE OR REPLACE TABLE files.places (
     study VARCHAR NOT NULL,
     asset VARCHAR NOT NULL,
     delta DOUBLE,
     h INTEGER,
     fingerprint VARCHAR NOT NULL,
     primary_test VARCHAR,
-    alpha DOUBLE
+    alpha DOUBLE,
+    point VARCHAR
 );
 
-CREATE TABLE IF NOT EXISTS files.verdicts (
+CREATE OR REPLACE TABLE files.points (
+    study VARCHAR NOT NULL,
+    point VARCHAR NOT NULL,
+    sweep VARCHAR,
+    repeat INTEGER,
+    setting VARCHAR,
+    varied VARCHAR[],
+    data_rows BIGINT,
+    data_share DOUBLE,
+    data_edited DOUBLE,
+    data_read VARCHAR,
+    data_seed BIGINT,
+    student_model VARCHAR,
+    student_revision VARCHAR,
+    student_precision VARCHAR,
+    student_template VARCHAR,
+    training_method VARCHAR,
+    training_rank INTEGER,
+    training_alpha INTEGER,
+    training_epochs INTEGER,
+    training_batch_size INTEGER,
+    training_learning_rate DOUBLE,
+    training_schedule VARCHAR,
+    training_optimizer VARCHAR,
+    training_max_grad_norm DOUBLE,
+    training_max_length BIGINT,
+    training_seed BIGINT,
+    paraphraser_model VARCHAR,
+    paraphraser_revision VARCHAR,
+    paraphraser_precision VARCHAR,
+    paraphraser_template VARCHAR,
+    paraphraser_instruction VARCHAR,
+    retraining_rows BIGINT,
+    retraining_epochs INTEGER,
+    retraining_answers VARCHAR,
+    generation_temperature DOUBLE,
+    generation_top_p DOUBLE,
+    generation_max_new_tokens INTEGER,
+    generation_seed BIGINT,
+    probing_temperature DOUBLE,
+    probing_top_p DOUBLE,
+    probing_max_new_tokens INTEGER,
+    probing_seed BIGINT
+);
+
+CREATE OR REPLACE TABLE files.verdicts (
     study VARCHAR NOT NULL,
     asset VARCHAR NOT NULL,
     address VARCHAR NOT NULL,
@@ -54,7 +102,8 @@ CREATE TABLE IF NOT EXISTS files.verdicts (
     decoy_pairs BIGINT,
     decoy_alarms INTEGER,
     decoy_lowest_log10_p DOUBLE,
-    decoy_sound BOOLEAN
+    decoy_sound BOOLEAN,
+    point VARCHAR
 );
 
 CREATE TABLE IF NOT EXISTS watermark_keys (
@@ -75,17 +124,20 @@ SELECT
     CASE
         WHEN p.asset = 'audit' THEN 'suspect'
         WHEN starts_with(p.asset, 'control') THEN 'control'
-        WHEN p.h IS NOT NULL THEN 'marked'
-        ELSE 'reference'
+        WHEN p.h IS NULL THEN 'reference'
+        WHEN s.data_share = 0 AND p.asset != 'watermarked_datasets' THEN 'control'
+        ELSE 'marked'
     END AS role,
     CASE WHEN role IN ('marked', 'suspect') THEN p.delta ELSE 0 END AS delta,
     p.delta AS cell_delta,
     p.h,
     p.primary_test,
     p.alpha,
+    p.point,
     a.*
 FROM files.places AS p
-JOIN files.artifacts AS a USING (fingerprint);
+JOIN files.artifacts AS a USING (fingerprint)
+LEFT JOIN files.points AS s USING (study, point);
 
 CREATE OR REPLACE VIEW datasets AS
 SELECT
@@ -103,9 +155,12 @@ SELECT
     (facts ->> '$.mark_log10_p')::DOUBLE AS mark_log10_p,
     fingerprint,
     inputs ->> '$.prompts.fingerprint' AS prompts,
-    settings, seconds, created_at, address
+    settings, seconds, created_at, address, point, asset,
+    (facts ->> '$.skipped_rows')::BIGINT AS skipped_rows,
+    (facts ->> '$.marked_rows')::BIGINT AS marked_rows,
+    (facts ->> '$.kept_share')::DOUBLE AS kept_share
 FROM files.placed
-WHERE kind = 'dataset';
+WHERE kind IN ('dataset', 'mixture', 'paraphrases', 'edits');
 
 CREATE OR REPLACE VIEW adapters AS
 SELECT
@@ -122,7 +177,8 @@ SELECT
     (facts ->> '$.loss_after')::DOUBLE AS loss_after,
     fingerprint,
     inputs ->> '$.dataset.fingerprint' AS dataset,
-    settings, seconds, created_at, address
+    settings, seconds, created_at, address, point, asset,
+    (facts ->> '$.parameters')::BIGINT AS parameters
 FROM files.placed
 WHERE kind = 'adapter';
 
@@ -139,7 +195,7 @@ SELECT
     fingerprint,
     inputs ->> '$.adapter.fingerprint' AS adapter,
     inputs ->> '$.probes.fingerprint' AS probes,
-    settings, seconds, created_at, address
+    settings, seconds, created_at, address, point
 FROM files.placed
 WHERE kind = 'completions';
 
@@ -166,7 +222,7 @@ WHERE kind = 'audit';
 CREATE OR REPLACE VIEW detection_scores AS
 SELECT
     p.study, p.role, p.delta, p.h, c.test, c.tokens, c.scored, c.score, c.log10_p, p.key_id,
-    p.cell_delta
+    p.cell_delta, p.point
 FROM files.placed AS p
 JOIN files.curves AS c USING (fingerprint);
 
@@ -184,6 +240,7 @@ JOIN files.curves AS c USING (fingerprint)
 JOIN files.verdicts AS v
     ON (v.study, v.asset, v.address, v.test) = (p.study, p.asset, p.address, c.test)
     AND v.delta IS NOT DISTINCT FROM p.cell_delta
+    AND v.point IS NOT DISTINCT FROM p.point
 WHERE c.is_last;
 
 -- Every p-value ever computed, also under settings that a study has since left.
@@ -216,20 +273,31 @@ SELECT
         AS student_revision,
     s.code_version,
     s.dagster_run,
-    s.created_at
+    s.created_at,
+    m.fingerprint AS marked_text
 FROM files.artifacts AS s
 JOIN files.curves AS c ON c.fingerprint = s.fingerprint AND c.is_last
 LEFT JOIN watermark_keys AS k ON k.key_id = s.key_id
 LEFT JOIN files.artifacts AS t ON t.fingerprint = (s.inputs ->> '$.completions.fingerprint')
 LEFT JOIN files.artifacts AS a ON a.fingerprint = (t.inputs ->> '$.adapter.fingerprint')
-LEFT JOIN files.artifacts AS d ON d.fingerprint = (a.inputs ->> '$.dataset.fingerprint')
-LEFT JOIN files.artifacts AS prompts ON prompts.fingerprint = (d.inputs ->> '$.prompts.fingerprint')
+-- A student that was fine-tuned twice leads back to the dataset of the first time.
+LEFT JOIN files.artifacts AS earlier ON earlier.fingerprint = (a.inputs ->> '$.adapter.fingerprint')
+LEFT JOIN files.artifacts AS d
+    ON d.fingerprint = (coalesce(earlier.inputs, a.inputs) ->> '$.dataset.fingerprint')
+LEFT JOIN files.artifacts AS m ON m.fingerprint = (s.inputs ->> '$.marked.fingerprint')
+LEFT JOIN files.artifacts AS u ON u.fingerprint = (s.inputs ->> '$.unmarked.fingerprint')
+LEFT JOIN files.artifacts AS prompts ON prompts.fingerprint = coalesce(
+    d.inputs ->> '$.prompts.fingerprint',
+    u.inputs ->> '$.prompts.fingerprint',
+    m.inputs ->> '$.prompts.fingerprint'
+)
 LEFT JOIN files.artifacts AS probes ON probes.fingerprint = (t.inputs ->> '$.probes.fingerprint');
 
 CREATE OR REPLACE VIEW lineage AS
 SELECT
     d.study, d.role, d.delta, d.h, d.is_primary, d.verdict,
-    past.* EXCLUDE (dataset_delta, scored_h)
+    past.* EXCLUDE (dataset_delta, scored_h),
+    d.point
 FROM detections AS d
 JOIN detection_history AS past USING (scores, test);
 
@@ -238,12 +306,13 @@ CREATE OR REPLACE MACRO tokens_to_reach(p) AS TABLE
 SELECT
     study, role, delta, h, test, cell_delta,
     max(tokens) AS tokens_read,
-    min(tokens) FILTER (WHERE tokens > last_above) AS tokens_needed
+    min(tokens) FILTER (WHERE tokens > last_above) AS tokens_needed,
+    point
 FROM (
     SELECT
         *,
         max(CASE WHEN log10_p >= log10(p) THEN tokens ELSE -1 END)
-            OVER (PARTITION BY study, role, delta, h, test, cell_delta) AS last_above
+            OVER (PARTITION BY study, role, delta, h, test, cell_delta, point) AS last_above
     FROM detection_scores
 )
-GROUP BY study, role, delta, h, test, cell_delta;
+GROUP BY study, role, delta, h, test, cell_delta, point;

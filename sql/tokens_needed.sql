@@ -3,4 +3,4 @@
 SELECT *
 FROM tokens_to_reach(coalesce(getvariable('p')::DOUBLE, 1e-6))
 WHERE study = coalesce(getvariable('study'), study)
-ORDER BY study, test, h, delta;
+ORDER BY study, point, test, h, delta;

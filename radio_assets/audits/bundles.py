@@ -92,6 +92,8 @@ def bundle_cell(plan: Plan, cell: Cell) -> bytes:
     step, decision = plan.step("detection_scores", cell), plan.study.detection
     if not step.artifact or not plan.key:
         raise ArtifactError(f"{step} is {step.state}. Run the study first.")
+    if decision.primary not in ROLES:
+        raise ArtifactError(f"A verifier cannot run {decision.primary}, so it gives no bundle.")
     for failure in failed_checks(plan):
         if failure.check.voids_verdicts:
             raise ArtifactError(str(failure))

@@ -29,7 +29,7 @@ def run_audit(
     with folder.lock(f"audit-{planned.name}"):
         return Artifacts(folder).make(
             planned.order,
-            lambda draft: _build(planned, folder, draft, report),
+            lambda draft, _: _build(planned, folder, draft, report),
             code_version(),
             dagster_run,
         )

@@ -134,7 +134,7 @@ def bundle(
     """Export the evidence of an audit, or of a study's detection. It has no secret in it."""
     from radio_assets.audits.bundles import BUNDLE, bundle_cell
     from radio_assets.audits.records import Audits
-    from radio_assets.cli.studies import parse_cell, plan_of
+    from radio_assets.cli.studies import plan_of
     from radio_assets.store.folder import DataFolder, check_new, write_new
 
     check_new(file)
@@ -148,7 +148,7 @@ def bundle(
         plan = plan_of(name)[0]
         grid = plan.study.grid
         require(cell is not None or len(grid.cells) == 1, "Choose the study's cell with --cell.")
-        write_new(file, bundle_cell(plan, parse_cell(cell, grid) if cell else grid.cells[0]))
+        write_new(file, bundle_cell(plan, grid.find(cell, "--cell") if cell else grid.cells[0]))
     print(file)
 
 

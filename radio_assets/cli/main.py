@@ -7,6 +7,7 @@ import typer
 from radio_assets.cli import audit, detect, keys, mark, sql, studies, ui
 from radio_assets.cli.terminal import prepare_terminal, warn
 from radio_assets.errors import RadioError
+from radio_assets.store.folder import DataFolder
 
 app = typer.Typer(
     help="Was that model trained on my model's output?",
@@ -22,6 +23,10 @@ for command in (
     studies.status,
     sql.sql,
     studies.report,
+    studies.export,
+    studies.fetch,
+    ui.coordinator,
+    ui.worker,
     mark.mark,
     detect.detect,
     audit.audit,
@@ -35,7 +40,8 @@ app.add_typer(keys.app, name="key")
 def main() -> None:
     prepare_terminal()
     try:
-        app()
+        with DataFolder.default().naming_a_full_disk():
+            app()
     except (RadioError, OSError) as error:
         warn(str(error))
         sys.exit(1)

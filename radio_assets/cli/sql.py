@@ -1,21 +1,20 @@
 """`radio sql`."""
 
-import csv
 import json
 import sys
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import islice
 from typing import Annotated, Any
 
 import typer
 
-from radio_assets.cli.terminal import print_table, warn
+from radio_assets.cli.terminal import inert, print_table, warn
 from radio_assets.errors import require
+from radio_assets.report.spreadsheet import write_csv
 
 _TABLE_ROWS = 1000
 _COLUMNS_ACROSS = 14
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def sql(
@@ -54,8 +53,9 @@ def sql(
             records = [dict(zip(columns, row, strict=True)) for row in rows]
             print(json.dumps(records, indent=2, default=_json_value))
         elif as_csv:
-            lines = (map(_spreadsheet_text, row) for row in chain([columns], rows))
-            csv.writer(sys.stdout, lineterminator="\n").writerows(lines)
+            if sys.stdout.isatty():
+                rows = (tuple(inert(v) if isinstance(v, str) else v for v in row) for row in rows)
+            write_csv(sys.stdout, columns, rows)
         else:
             _print_rows(columns, rows)
 
@@ -73,8 +73,3 @@ def _print_rows(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
 
 def _json_value(value: Any) -> Any:
     return float(value) if isinstance(value, Decimal) else str(value)
-
-
-def _spreadsheet_text(value: Any) -> Any:
-    """A spreadsheet runs text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

@@ -1,23 +1,30 @@
-"""`radio run`, `status` and `report`."""
+"""`radio run`, `status`, `report`, `export` and `fetch`."""
 
 from __future__ import annotations
 
+import os
+import signal
+from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from radio_assets.cli.terminal import print_table, warn
-from radio_assets.errors import SettingError
+from radio_assets.errors import require
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
-    from radio_assets.study.settings import Cell, Grid
-    from radio_assets.workflows.plan import Plan
+    from radio_assets.workflows.plan import Plan, Step
 
 StudyArgument = Annotated[
-    str, typer.Argument(metavar="STUDY", help="demo, small, paper, or a TOML file.")
+    str, typer.Argument(metavar="STUDY", help="A built-in study, such as demo, or a TOML file.")
 ]
+
+
+class FigureFormat(StrEnum):
+    pdf = "pdf"
+    svg = "svg"
+    png = "png"
 
 
 def run(
@@ -26,17 +33,63 @@ def run(
         list[str] | None,
         typer.Option(metavar="DELTA,H", help="Only this cell and its control; may be repeated."),
     ] = None,
+    point: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Only this point of a sweep, as `radio status` names it."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the work with its costs, and do none.")
+    ] = False,
+    batch: Annotated[
+        bool | None,
+        typer.Option(help="Keep out of Dagster's storage. It is the default under Slurm."),
+    ] = None,
 ) -> None:
     """Materialise what is missing or stale, and print the results."""
-    from radio_assets.store.database import open_results
-    from radio_assets.workflows.materialise import record
+    from radio_assets.cli.results import checks_hold, print_plan, print_results
     from radio_assets.workflows.plan import Plan
-    from radio_assets.workflows.results import report_is_current, report_path
-    from radio_assets.workflows.studies import remember
+    from radio_assets.workflows.results import report_path
 
     plan, path = plan_of(study)
-    cells = [parse_cell(each, plan.study.grid) for each in cell or ()]
-    pending = [step for step in plan.steps(cells) if not step.recorded]
+    steps = _chosen(plan, cell or [], point or [])
+    if dry_run:
+        print_plan(plan, steps)
+        return
+    # A scheduler sends SIGTERM, and a shell has a background job ignore SIGINT.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        _run(plan, path, steps, "SLURM_JOB_ID" in os.environ if batch is None else batch)
+    except KeyboardInterrupt:
+        warn("Stopped. The work so far is kept: give the same command to go on.")
+        raise typer.Exit(130) from None
+
+    plan = Plan(plan.study, plan.folder)
+    print_results(plan)
+    print(f"Report: {report_path(plan)}")
+    if not checks_hold(plan):
+        raise typer.Exit(1)
+
+
+def _chosen(plan: Plan, cells: list[str], keys: list[str]) -> list[Step]:
+    chosen = [plan.study.grid.find(each, "--cell") for each in cells]
+    if not keys:
+        return plan.with_sweeps(chosen)
+    require(not cells, "Choose either --cell or --point.")
+    points = {point.key: point for point in plan.points}
+    for key in keys:
+        require(key in points, f"--point {key} is in no sweep. `radio status` lists the points.")
+    steps = plan.steps([points[key].cell for key in keys])
+    return steps + [step for key in keys for step in plan.at(points[key]).steps()]
+
+
+def _run(plan: Plan, path: Path, steps: list[Step], batch: bool) -> None:
+    from radio_assets.store.database import update_database
+    from radio_assets.workflows.materialise import record
+    from radio_assets.workflows.results import report_is_current
+    from radio_assets.workflows.studies import remember
+
+    pending = [step for step in steps if not step.recorded]
     remember(plan.study, path, plan.folder)
     record(plan.study, plan.folder)
     if pending or not report_is_current(plan):
@@ -44,41 +97,32 @@ def run(
         from radio_assets.defs.launch import launch
 
         watcher = TerminalWatcher()
-        try:
-            launch(plan, pending, watcher, watcher.on_cell)
-        except KeyboardInterrupt:
-            warn("Stopped. Finished steps are kept: give the same command to go on.")
-            raise typer.Exit(130) from None
+        launch(plan, pending, watcher, watcher.on_cell, batch=batch)
     else:
         warn("Everything is up to date.")
-    with open_results(plan.folder) as database:
-        if database.unavailable:
-            warn(f"{database.unavailable}; it will catch up later. `radio sql` is current.")
-
-    plan = Plan(plan.study, plan.folder)
-    _print_results(plan)
-    print(f"Report: {report_path(plan)}")
-    if not _checks_hold(plan):
-        raise typer.Exit(1)
+    if behind := update_database(plan.folder):
+        warn(behind)
 
 
 def status(study: StudyArgument) -> None:
-    """Show each cell: done, stale (and why) or missing."""
+    """Show each cell and point: done, stale (and why) or missing."""
+    from radio_assets.cli.results import checks_hold
     from radio_assets.study.settings import Cell
 
     plan, _ = plan_of(study)
-    grid = plan.study.grid
-    places = [(f"control, h {h}", "control_scores", Cell(h=h)) for h in grid.h]
-    places += [(str(cell), "detection_scores", cell) for cell in grid.cells]
+    grid, every = plan.study.grid, plan.steps()
+    places = [(f"control, h {h}", [plan.step("control_scores", Cell(h=h))]) for h in grid.h]
+    for cell in grid.cells:
+        own = [step for step in every if step.cell == cell]
+        places.append((str(cell), [plan.step("detection_scores", cell), *own]))
+    places += [(point.key, plan.at(point).steps()[::-1]) for point in plan.points]
     rows = []
-    for label, asset, cell in places:
-        step = plan.step(asset, cell)
-        if step.artifact and asset == "detection_scores":
-            step = plan.step("control_marked_scores", cell)
+    for label, steps in places:
+        step = next((each for each in steps if not each.artifact), steps[0])
         detail = step.why_stale or (f"next: {step.first_undone}" if step.first_undone else "")
         rows.append((label, step.state, detail))
     print_table(("cell", "state", "why"), rows)
-    _checks_hold(plan)
+    checks_hold(plan)
 
 
 def report(study: StudyArgument) -> None:
@@ -86,6 +130,30 @@ def report(study: StudyArgument) -> None:
     from radio_assets.workflows.reporting import write_report
 
     print(write_report(plan_of(study)[0]))
+
+
+def export(
+    study: StudyArgument,
+    folder: Annotated[Path, typer.Argument(help="It is made if it is missing.")],
+    suffix: Annotated[
+        FigureFormat, typer.Option("--format", help="Of the figures.", case_sensitive=False)
+    ] = FigureFormat.pdf,
+) -> None:
+    """Write the study's curves and tables as CSV, and its figures."""
+    from radio_assets.workflows.exporting import export_study
+
+    print(*export_study(plan_of(study)[0], folder, suffix.value), sep="\n")
+
+
+def fetch(study: StudyArgument) -> None:
+    """Download the study's models and datasets, so that it can run offline."""
+    from radio_assets.workflows.fetching import fetch_study
+    from radio_assets.workflows.studies import remember
+
+    plan, path = plan_of(study)
+    remember(plan.study, path, plan.folder)
+    for ready in fetch_study(plan):
+        warn(f"Ready: {ready}")
 
 
 def plan_of(reference: str) -> tuple[Plan, Path]:
@@ -96,53 +164,3 @@ def plan_of(reference: str) -> tuple[Plan, Path]:
     folder = DataFolder.default()
     study, path = find_study(reference, folder)
     return Plan(study, folder), path
-
-
-def parse_cell(text: str, grid: Grid) -> Cell:
-    try:
-        numbers = tuple(map(float, text.replace("|", ",").split(",")))
-    except ValueError:
-        numbers = ()
-    for cell in grid.cells:
-        if tuple(filter(None, (cell.delta, cell.h))) == numbers:
-            return cell
-    cells = " ".join(cell.partition_key.replace("|", ",") for cell in grid.cells)
-    raise SettingError(f"--cell {text} is not in the study's grid, which has: {cells}")
-
-
-def _print_results(plan: Plan) -> None:
-    from radio_assets.evidence.names import TESTS
-    from radio_assets.workflows.results import results_of
-
-    results, decision = results_of(plan), plan.study.detection
-    tests = [test for test in TESTS if any(test in each.tests for each in results)]
-    rows = [
-        (
-            "control" if each.delta == 0 else "marked",
-            each.delta,
-            each.h,
-            each.scores.facts["tokens"],
-            *(round(each.tests[t].log10_p, 1) if t in each.tests else None for t in tests),
-            f"{p.effect:z.3f} ({p.effect_low:z.3f} to {p.effect_high:z.3f})" if p else None,
-            each.verdict,
-        )
-        for each in results
-        for p in [each.primary]
-    ]
-    print_table(("student", "δ", "h", "tokens", *tests, "effect (95%)", "verdict"), rows)
-    cells = len(plan.study.grid.cells)
-    holm = f", after Holm's correction for {cells} cells" if cells > 1 else ""
-    print(
-        f"\nTests show log10 p. The effect and the verdict are by {decision.primary}, "
-        f"at p < {decision.alpha:g}{holm}."
-    )
-
-
-def _checks_hold(plan: Plan) -> bool:
-    """Print every failed check, and say whether the verdicts still stand."""
-    from radio_assets.workflows.checks import failed_checks
-
-    failures = failed_checks(plan)
-    for failure in failures:
-        warn(str(failure))
-    return not any(failure.check.voids_verdicts for failure in failures)

@@ -1,14 +1,23 @@
-"""`radio ui`."""
+"""`radio ui`, and for many machines `radio coordinator` and `radio worker`."""
+
+from __future__ import annotations
 
 import os
 import signal
 import socket
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from radio_assets.errors import SettingError
+from radio_assets.errors import SettingError, require
+
+if TYPE_CHECKING:
+    from dagster import DagsterInstance
+
+    from radio_assets.store.folder import DataFolder
 
 _HOST = "127.0.0.1"
 _WORKSPACE = """\
@@ -17,36 +26,84 @@ load_from:
       module_name: radio_assets.definitions
       location_name: radio
 """
+Studies = Annotated[
+    list[str] | None, typer.Argument(metavar="[STUDY]...", help="Study files to show as well.")
+]
+Port = Annotated[int, typer.Option(min=1, max=65535)]
 
 
-def ui(
-    studies: Annotated[
-        list[str] | None, typer.Argument(metavar="[STUDY]...", help="Study files to show as well.")
-    ] = None,
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
-) -> None:
+def ui(studies: Studies = None, port: Port = 3000) -> None:
     """Start Dagster's web server and daemon, over the same instance as `radio run`."""
-    from radio_assets.defs.instance import dagster_home, open_instance
+    from radio_assets.defs.instance import open_instance
+
+    _serve(studies or [], _HOST, port, open_instance)
+
+
+def coordinator(
+    studies: Studies = None,
+    port: Port = 3000,
+    host: Annotated[str, typer.Option(help="The UI has no login: keep it private.")] = _HOST,
+) -> None:
+    """Start the UI and the daemon that hand runs to workers, over Redis and Postgres."""
+    _require_the_extra()
+    from radio_assets.defs.workers import open_cluster
+
+    _serve(studies or [], host, port, lambda folder: open_cluster(folder, "coordinator"))
+
+
+def worker(
+    gpu: Annotated[int | None, typer.Option(min=0, help="Start one worker for each GPU.")] = None,
+) -> None:
+    """Take the coordinator's runs, one at a time."""
+    _require_the_extra()
+    from radio_assets.defs.workers import work
+    from radio_assets.store.folder import DataFolder
+
+    folder = DataFolder.default()
+    require(
+        (folder.root / "dagster/cluster").is_dir(),
+        f"No coordinator has run in {folder.root}. Set RADIO_DATA_DIR to the shared data folder.",
+    )
+    if gpu is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = str(gpu)
+    work(folder)
+
+
+def _require_the_extra() -> None:
+    require(
+        all(map(find_spec, ("dagster_celery", "dagster_postgres", "redis"))),
+        "This needs the cluster extra. In Radio's checkout, run: pip install '.[cluster]'",
+    )
+
+
+def _serve(
+    studies: list[str], host: str, port: int, opened: Callable[[DataFolder], DagsterInstance]
+) -> None:
+    from radio_assets.defs.adoption import adopt_work
     from radio_assets.store.folder import DataFolder
     from radio_assets.workflows.studies import find_study, remember
 
     folder = DataFolder.default()
-    for reference in studies or ():
+    for reference in studies:
         remember(*find_study(reference, folder), folder)
     try:
-        socket.create_server((_HOST, port)).close()
+        socket.create_server((host, port)).close()
     except OSError as error:
-        raise SettingError(f"Port {port} cannot be used. Choose another with --port.") from error
-    open_instance(folder).dispose()
-    home = dagster_home(folder)
+        raise SettingError(
+            f"Port {port} of {host} cannot be used. Choose another with --port."
+        ) from error
+    with opened(folder) as instance:
+        # The daemon's sensor does what is left.
+        adopt_work(instance, folder, seconds=10)
+        home = folder.root / instance.root_directory
     folder.write(home / "workspace.yaml", _WORKSPACE)
 
-    print(f"Radio's UI is starting at http://{_HOST}:{port}. Ctrl-C stops it.", flush=True)
+    print(f"Radio's UI is starting at http://{host}:{port}. Ctrl-C stops it.", flush=True)
     os.environ.update(DAGSTER_HOME=str(home), RADIO_DATA_DIR=str(folder.root))
     os.chdir(home)
     # Started in the background, SIGINT is ignored, and Dagster would then ignore SIGTERM too.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    options = ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
+    options = ["--host", host, "--port", str(port), "--log-level", "warning"]
     # Dagster's advice to use `dg dev` instead is not for Radio's users.
     python = [sys.executable, "-W", "ignore:Function `dev_command`"]
     os.execv(sys.executable, [*python, "-m", "dagster", "dev", *options])

@@ -4,10 +4,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
-from radio_assets.corpus.tables import MAX_TEXT_CHARACTERS, Row, normalise
+from radio_assets.corpus.chats import holds_chat, turns_of
+from radio_assets.corpus.tables import MAX_TEXT_CHARACTERS, Row, checked_text, normalise
 from radio_assets.errors import InputError
 
 PROMPT_COLUMNS = ("prompt", "prompts", "instruction", "question", "query")
+ANSWER_COLUMNS = (
+    "output",
+    "answer",
+    "response",
+    "completion",
+    "result",
+    "reply",
+    "generation",
+    "generated_text",
+    "content",
+    "text",
+    "texts",
+)
 _COLUMNS_WITHIN_ROWS = 1000
 _IDS = 2**24
 
@@ -47,17 +61,9 @@ def cell_text(row: Row, column: str, number: int, source: str) -> str:
     value = row.get(column)
     if value is None:
         return ""
-    if isinstance(value, list | dict | bytes):
-        problem = f"holds a {type(value).__name__}, not text"
-    elif len(text := str(value)) > MAX_TEXT_CHARACTERS:
-        problem = f"is over the limit of {MAX_TEXT_CHARACTERS:,} characters; split it"
-    else:
-        try:
-            text.encode()
-            return text
-        except UnicodeEncodeError:
-            problem = "holds half of a surrogate pair, which is not text"
-    raise InputError(f'Column "{column}" in row {number} of {source} {problem}.')
+    if holds_chat(row, column):
+        return "\n".join(turn.text for turn in turns_of(row, column, number, source))
+    return checked_text(value, f'Column "{column}" in row {number} of {source}')
 
 
 def cell_ids(row: Row, column: str, number: int, source: str) -> list[int]:

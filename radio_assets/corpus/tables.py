@@ -7,6 +7,7 @@ import json
 import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -18,7 +19,9 @@ Row = dict[str, Any]
 """Values by normalised column name."""
 
 MAX_TEXT_CHARACTERS = 5_000_000
-PLAIN_COLUMN = "text"
+MAX_LINE_CHARACTERS = 64_000_000
+MAX_JSON_BYTES = 2**30
+PLAIN_COLUMN, CHAT_COLUMN = "text", "messages"
 PLAIN_FORMATS = ("txt", "text", "md")
 FORMATS = ("json", "jsonl", "ndjson", "csv", "tsv", "parquet", *PLAIN_FORMATS)
 _HEADER_WITHIN_ROWS = 20
@@ -42,6 +45,19 @@ def normalise(column: str) -> str:
     return re.sub(r"[\s_-]+", "_", column.strip().casefold())
 
 
+def checked_text(value: Any, place: str) -> str:
+    if isinstance(value, list | dict | bytes):
+        raise InputError(f"{place} holds a {type(value).__name__}, not text.")
+    if len(text := str(value)) > MAX_TEXT_CHARACTERS:
+        limit = f"{MAX_TEXT_CHARACTERS:,} characters"
+        raise InputError(f"{place} is over the limit of {limit}; split it.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{place} holds half of a surrogate pair, which is not text.") from None
+    return text
+
+
 def read_rows(path: Path, landmarks: Collection[str], progress: Progress = silent) -> Iterator[Row]:
     """The file's rows. `landmarks` are column names by which a CSV's header is found."""
     name, suffix = path.name, format_of(path)
@@ -52,10 +68,19 @@ def read_rows(path: Path, landmarks: Collection[str], progress: Progress = silen
                 if suffix == "parquet":
                     yield from named(_parquet(path, progress), name)
                 elif suffix == "json":
+                    # Seeking in a gzip file stops at its end, and keeps nothing in memory.
+                    unpacked.seek(MAX_JSON_BYTES)
+                    if unpacked.read(1):
+                        raise InputError(
+                            f"{name} is over the limit of {MAX_JSON_BYTES >> 30} GiB for one JSON "
+                            "document. Save it as JSON Lines."
+                        )
+                    unpacked.seek(0)
                     yield from named(_json(file, name, progress), name)
                 else:
                     size = path.stat().st_size
-                    for number, row in enumerate(_lines(file, suffix, name, landmarks)):
+                    rows = _rows_of_lines(_lines(file, name), suffix, name, landmarks)
+                    for number, row in enumerate(rows):
                         if number % _ROWS_AT_ONCE == 0 and size:
                             progress(raw.tell(), size)
                         yield row
@@ -68,7 +93,17 @@ def read_rows(path: Path, landmarks: Collection[str], progress: Progress = silen
         raise InputError(f"Cannot read {path}: {cause}.") from error
 
 
-def _lines(file: IO[str], suffix: str, source: str, landmarks: Collection[str]) -> Iterator[Row]:
+def _lines(file: IO[str], source: str) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            limit = f"{MAX_LINE_CHARACTERS:,} characters"
+            raise InputError(f"Line {number} of {source} is over the limit of {limit}.")
+        yield line
+
+
+def _rows_of_lines(
+    file: Iterator[str], suffix: str, source: str, landmarks: Collection[str]
+) -> Iterator[Row]:
     if suffix in ("csv", "tsv"):
         return _csv(file, source, landmarks)
     if suffix in ("jsonl", "ndjson"):
@@ -81,11 +116,13 @@ def _lines(file: IO[str], suffix: str, source: str, landmarks: Collection[str]) 
 
 
 def named(records: Iterable[Any], source: str) -> Iterator[Row]:
-    """Records as rows. A bare string, or list of token ids, is a row with one column."""
+    """Records as rows. A bare string, or list of token ids or messages, is a row of one column."""
     spellings: dict[tuple[str, ...], list[str]] = {}
     for number, record in enumerate(records, 1):
         if record is None or isinstance(record, str) or _is_ids(record):
             yield {} if record is None else {PLAIN_COLUMN: record}
+        elif isinstance(record, list) and isinstance(record[0], dict):
+            yield {CHAT_COLUMN: record}
         elif isinstance(record, dict):
             keys = tuple(record)
             if keys not in spellings:
@@ -138,7 +175,7 @@ def _json(file: IO[str], source: str, progress: Progress) -> Iterator[Any]:
         yield from records[start : start + _ROWS_AT_ONCE]
 
 
-def _json_lines(file: IO[str], source: str) -> Iterator[Any]:
+def _json_lines(file: Iterator[str], source: str) -> Iterator[Any]:
     for number, line in enumerate(file, 1):
         try:
             if line.strip():
@@ -147,7 +184,7 @@ def _json_lines(file: IO[str], source: str) -> Iterator[Any]:
             raise InputError(f"Line {number} of {source} is not JSON: {error.msg}.") from error
 
 
-def _csv(file: IO[str], source: str, landmarks: Collection[str]) -> Iterator[Row]:
+def _csv(file: Iterator[str], source: str, landmarks: Collection[str]) -> Iterator[Row]:
     csv.field_size_limit(2 * MAX_TEXT_CHARACTERS)
     head = list(islice(file, _HEADER_WITHIN_ROWS))
     lines_above, separator, header = _csv_header(head, source, landmarks)

@@ -10,13 +10,17 @@ import dagster as dg
 from radio_assets.defs.partitions import cell_of, partitions_for
 from radio_assets.defs.resources import Store, Watcher
 from radio_assets.errors import RadioError
-from radio_assets.evidence.names import TESTS
-from radio_assets.study.settings import Study
-from radio_assets.workflows.checks import CHECKS
-from radio_assets.workflows.graph import MODEL_KINDS, STAGES, Stage
+from radio_assets.store.artifacts import Artifact
+from radio_assets.store.folder import DataFolder
+from radio_assets.study.settings import Cell, Study
+from radio_assets.study.sweeps import Point
+from radio_assets.workflows.checks import checks_for
+from radio_assets.workflows.graph import MODEL_KINDS, Stage, stages_of
 from radio_assets.workflows.materialise import materialise, record
 from radio_assets.workflows.plan import Plan
 from radio_assets.workflows.results import results_of
+
+_RESULT_KINDS = ("scores", "quality")
 
 
 def identifier(study: str, *parts: str) -> str:
@@ -25,13 +29,13 @@ def identifier(study: str, *parts: str) -> str:
 
 
 def study_assets(study: Study) -> list[dg.AssetsDefinition]:
-    stages = [_stage_asset(study, stage) for stage in STAGES.values()]
+    stages = [_stage_asset(study, stage) for stage in stages_of(study).values()]
     return [*stages, _detections_asset(study), _report_asset(study)]
 
 
 def _stage_asset(study: Study, stage: Stage) -> dg.AssetsDefinition:
-    place = _place(study, stage.name, *stage.inputs.values())
-    partitions, checks = partitions_for(stage.axes, study.grid), CHECKS.get(stage.name, ())
+    place = place_of(study, stage.name, *stage.inputs.values())
+    partitions, checks = partitions_for(stage.axes, study.grid), checks_for(stage, study)
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         check_specs = [
             dg.AssetCheckSpec(
@@ -58,14 +62,9 @@ def _stage_asset(study: Study, stage: Stage) -> dg.AssetsDefinition:
         from radio_assets.defs.metadata import describe
 
         cell = cell_of(context, stage.axes)
-        with plain_failure(), watcher.watch(context, stage.label(cell)) as progress:
-            run = context.run.run_id
-            artifact, made = materialise(
-                study, store.folder, stage.name, cell, progress=progress, dagster_run=run
-            )
+        with plain_failure(store.folder):
+            artifact = bring_up(context, store, watcher, study, stage, cell)
             metadata = describe(Plan(study, store.folder).step(stage.name, cell), study)
-        outcome = f"done in {artifact.manifest.seconds:.0f} s" if made else "up to date"
-        watcher.say(context, f"{stage.label(cell)}: {outcome}")
         results = []
         for check in checks:
             passed, finding = check.judge(artifact.facts)
@@ -81,24 +80,45 @@ def _stage_asset(study: Study, stage: Stage) -> dg.AssetsDefinition:
     return asset
 
 
-def _detections_asset(study: Study) -> dg.AssetsDefinition:
-    scores = [stage.name for stage in STAGES.values() if stage.kind == "scores"]
+def bring_up(
+    context: dg.AssetExecutionContext,
+    store: Store,
+    watcher: Watcher,
+    study: Study,
+    stage: Stage,
+    cell: Cell,
+    point: Point | None = None,
+) -> Artifact:
+    label = stage.label(cell, point)
+    run = None if context.instance.is_ephemeral else context.run.run_id
+    with watcher.watch(context, label) as progress:
+        artifact, made = materialise(
+            study, store.folder, stage.name, cell, point, progress=progress, dagster_run=run
+        )
+    if made or not point:
+        outcome = f"done in {artifact.manifest.seconds:.0f} s" if made else "up to date"
+        watcher.say(context, f"{label}: {outcome}")
+    return artifact
 
-    @dg.asset(**_place(study, "detections", *scores), kinds={"duckdb"})
+
+def _detections_asset(study: Study) -> dg.AssetsDefinition:
+    scores = [stage.name for stage in stages_of(study).values() if stage.kind in _RESULT_KINDS]
+    scores += ["sweep_scores"] if study.sweeps else []
+
+    @dg.asset(**place_of(study, "detections", *scores), kinds={"duckdb"})
     def detections(context: dg.AssetExecutionContext, store: Store) -> dg.MaterializeResult:
         """Every current p-value in DuckDB, with its verdict and its lineage back to the key."""
         from radio_assets.defs.metadata import table
-        from radio_assets.store.database import database_path, open_results
+        from radio_assets.store.database import database_path
 
-        with plain_failure():
+        with plain_failure(store.folder):
             record(study, store.folder)
             results = results_of(Plan(study, store.folder))
-            with open_results(store.folder) as database:
-                if database.unavailable:
-                    context.log.warning(f"{database.unavailable}; it will catch up later.")
+            store.update_database(context)
+        tests = dict.fromkeys(test for each in results for test in each.tests)
         rows = [
             {"delta": each.delta, "h": each.h, "verdict": each.verdict}
-            | {test: each.tests[test].log10_p if test in each.tests else "" for test in TESTS}
+            | {test: each.tests[test].log10_p if test in each.tests else "" for test in tests}
             for each in results
         ]
         return dg.MaterializeResult(
@@ -113,19 +133,19 @@ def _detections_asset(study: Study) -> dg.AssetsDefinition:
 
 
 def _report_asset(study: Study) -> dg.AssetsDefinition:
-    @dg.asset(**_place(study, "report", "detections"), kinds={"html"})
+    @dg.asset(**place_of(study, "report", "detections"), kinds={"html"})
     def report(store: Store) -> dg.MaterializeResult:
         """One HTML file: the figure, the heat map, verdicts in plain words and sample answers."""
         from radio_assets.workflows.reporting import write_report
 
-        with plain_failure():
+        with plain_failure(store.folder):
             path = write_report(Plan(study, store.folder))
         return dg.MaterializeResult(metadata={"path": dg.MetadataValue.path(path)})
 
     return report
 
 
-def _place(study: Study, name: str, *inputs: str) -> dict[str, Any]:
+def place_of(study: Study, name: str, *inputs: str) -> dict[str, Any]:
     return {
         "key": dg.AssetKey([study.name, name]),
         "deps": [dg.AssetKey([study.name, each]) for each in inputs],
@@ -134,8 +154,9 @@ def _place(study: Study, name: str, *inputs: str) -> dict[str, Any]:
 
 
 @contextmanager
-def plain_failure() -> Iterator[None]:
+def plain_failure(folder: DataFolder) -> Iterator[None]:
     try:
-        yield
+        with folder.naming_a_full_disk():
+            yield
     except RadioError as error:
         raise dg.Failure(str(error), allow_retries=False) from error

@@ -33,7 +33,6 @@ def audit(
     from radio_assets.audits.records import Audits
     from radio_assets.audits.running import run_audit
     from radio_assets.audits.settings import parse_audit
-    from radio_assets.store.database import open_results
 
     def report(now: Standing) -> None:
         cost = f", costing {now.cost:.4g}" if now.cost else ""
@@ -48,16 +47,14 @@ def audit(
         context.partition_key,
         context.op_execution_context.op_config,
     )
-    with plain_failure():
+    with plain_failure(folder):
         planned = (
             plan_audit(parse_audit(settings), folder, name)
             if settings
             else Audits(folder).load(name)
         )
         outcome = run_audit(planned, folder, report, context.run.run_id)
-        with open_results(folder) as database:
-            if database.unavailable:
-                context.log.warning(f"{database.unavailable}; it will catch up later.")
+        store.update_database(context)
     return dg.MaterializeResult(
         metadata={
             **{fact: outcome.facts[fact] for fact in _SHOWN},

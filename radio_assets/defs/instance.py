@@ -1,5 +1,6 @@
-"""The one Dagster instance that `radio run` and `radio ui` share."""
+"""Dagster's instance: the one that `radio run` and `radio ui` share, or a cluster's."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
@@ -7,6 +8,10 @@ from filelock import Timeout
 
 from radio_assets.defs.resources import run_lock
 from radio_assets.store.folder import DataFolder
+
+WORKER_TAG = "radio/worker"
+"""The run's id and its worker. A retry inherits tags, so the id says whose this one is."""
+_STEP_START = dg.DagsterEventType.STEP_START
 
 # To capture output, Dagster takes over the standard streams, and no progress bar could show.
 _KEEP_THE_TERMINAL = {
@@ -17,10 +22,11 @@ _KEEP_THE_TERMINAL = {
 }
 
 
-def dagster_home(folder: DataFolder) -> Path:
-    home = folder.private("dagster")
+def dagster_home(folder: DataFolder, cluster: bool = False) -> Path:
+    home = folder.private("dagster") / ("cluster" if cluster else "")
+    settings = Path(__file__).with_name("cluster.yaml" if cluster else "dagster.yaml")
     if not (home / "dagster.yaml").exists():
-        folder.write(home / "dagster.yaml", Path(__file__).with_name("dagster.yaml").read_text())
+        folder.write(home / "dagster.yaml", settings.read_text())
     return home
 
 
@@ -32,16 +38,26 @@ def open_instance(folder: DataFolder) -> dg.DagsterInstance:
     return instance
 
 
+def worker_lock(run_id: str) -> str:
+    return f"worker-{run_id}"
+
+
 def fail_killed_runs(instance: dg.DagsterInstance, folder: DataFolder) -> None:
     """Dagster takes a killed run for a running one, and would keep the model pool for it."""
-    statuses = [dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
-    for run in instance.get_runs(dg.RunsFilter(statuses=statuses)):
-        # A run takes its lock before its first step starts.
-        started = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.STEP_START)
-        try:
-            with folder.lock(run_lock(run.run_id)).acquire(blocking=False):
-                latest = instance.get_run_by_id(run.run_id)
-                if started.records and latest and not latest.is_finished:
-                    instance.report_run_failed(latest, "The run's process was killed.")
-        except Timeout:
+    status = dg.DagsterRunStatus
+    for run in instance.get_runs(
+        dg.RunsFilter(statuses=[status.STARTING, status.STARTED, status.CANCELING])
+    ):
+        # A worker takes its lock before it tags the run, and a run its own before its first step.
+        if run.tags.get(WORKER_TAG, "").startswith(run.run_id):
+            lock = worker_lock(run.run_id)
+        elif instance.get_records_for_run(run.run_id, of_type=_STEP_START, limit=1).records:
+            lock = run_lock(run.run_id)
+        else:
             continue
+        with suppress(Timeout), folder.lock(lock).acquire(blocking=False):
+            latest = instance.get_run_by_id(run.run_id)
+            if latest and latest.status == status.CANCELING:
+                instance.report_run_canceled(latest)
+            elif latest and not latest.is_finished:
+                instance.report_run_failed(latest, "The run's process was killed.")

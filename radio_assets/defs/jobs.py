@@ -5,8 +5,9 @@ from typing import Any
 import dagster as dg
 
 from radio_assets.defs.assets import identifier
+from radio_assets.defs.sweeps import SWEEP_ASSETS
 from radio_assets.study.settings import Study
-from radio_assets.workflows.graph import CELL, STAGES, WINDOW, Stage
+from radio_assets.workflows.graph import CELL, WINDOW, Stage, stages_of
 
 RESULTS = ("detections", "report")
 _DESCRIPTIONS = {
@@ -14,6 +15,7 @@ _DESCRIPTIONS = {
     "control": "Second: the teacher's unmarked answers, and the control student.",
     "control_windows": "Third: test the control, for each h.",
     "cells": "Fourth: mark, train, probe and test, for each δ and h.",
+    "sweeps": "Fifth: each point of the study's sweeps.",
     "results": "Last: load DuckDB and write the report.",
 }
 JOBS = tuple(_DESCRIPTIONS)
@@ -25,7 +27,9 @@ def job_of(stage: Stage) -> str:
 
 
 def study_jobs(study: Study) -> list[Any]:
-    members = {job: [name for name in STAGES if job_of(STAGES[name]) == job] for job in JOBS}
+    stages = stages_of(study).values()
+    members = {job: [stage.name for stage in stages if job_of(stage) == job] for job in JOBS}
+    members["sweeps"] = list(SWEEP_ASSETS) if study.sweeps else []
     members["results"] = list(RESULTS)
     return [
         dg.define_asset_job(
@@ -34,4 +38,5 @@ def study_jobs(study: Study) -> list[Any]:
             description=_DESCRIPTIONS[job],
         )
         for job, names in members.items()
+        if names
     ]

@@ -11,9 +11,9 @@ from radio_assets.defs.instance import open_instance
 from radio_assets.defs.jobs import JOBS, RESULTS, job_of
 from radio_assets.defs.location import definitions_for
 from radio_assets.defs.resources import Watcher
+from radio_assets.defs.sweeps import SWEEP_ASSETS
 from radio_assets.errors import RadioError
 from radio_assets.store.folder import DataFolder
-from radio_assets.study.settings import Cell
 from radio_assets.workflows.plan import Plan, Step
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -24,23 +24,30 @@ def launch(
     steps: Sequence[Step],
     watcher: Watcher,
     on_cell: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    batch: bool = False,
 ) -> None:
-    """One run for each job and partition, then the results."""
+    """One run for each job and partition, then the results.
+
+    A `batch` run stores nothing in Dagster, whose SQLite files are not safe across machines.
+    """
     study = plan.study
-    runs: dict[tuple[str, Cell], list[str]] = defaultdict(list)
+    runs: dict[tuple[str, str], list[str]] = defaultdict(list)
     for step in sorted(steps, key=lambda step: JOBS.index(job_of(step.stage))):
-        runs[job_of(step.stage), step.cell].append(step.stage.name)
-    runs["results", Cell()] = list(RESULTS)
+        if not step.point:
+            runs[job_of(step.stage), step.cell.partition_key].append(step.stage.name)
+    runs |= {("sweeps", step.point.key): list(SWEEP_ASSETS) for step in steps if step.point}
+    runs["results", ""] = list(RESULTS)
     cells = [cell for job, cell in runs if job == "cells"]
 
     repository = definitions_for([study], plan.folder, watcher).get_repository_def()
-    with open_instance(plan.folder) as instance:
+    with dg.DagsterInstance.ephemeral() if batch else open_instance(plan.folder) as instance:
         for (job, cell), names in runs.items():
             if job == "cells":
                 on_cell(cells.index(cell), len(cells))
             selection = [dg.AssetKey([study.name, name]) for name in names]
             found = repository.get_job(identifier(study.name, job))
-            _execute(found, instance, cell.partition_key or None, selection)
+            _execute(found, instance, cell or None, selection)
 
 
 def register_audit(name: str, folder: DataFolder) -> None:

@@ -3,12 +3,13 @@
 from typing import Any
 
 import dagster as dg
+from matplotlib.figure import Figure
 
 from radio_assets.report.figures import data_uri, detection_figure, loss_figure
 from radio_assets.study.settings import Study
 from radio_assets.workflows.plan import Step
 from radio_assets.workflows.reporting import series_of
-from radio_assets.workflows.tables import ROWS, losses_of, rows_of
+from radio_assets.workflows.tables import LOSSES, ROWS, losses_of, rows_of
 
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 3, 600
 
@@ -19,7 +20,7 @@ def describe(step: Step, study: Study) -> dict[str, Any]:
     assert artifact
     manifest = artifact.manifest
     metadata: dict[str, Any] = {}
-    if manifest.kind == "adapter":
+    if LOSSES in manifest.files:
         metadata["loss_curve"] = _picture(loss_figure(losses_of(artifact)))
     if manifest.kind == "scores" and (series := series_of(step)):
         metadata["detection_curve"] = _picture(detection_figure(series, study.detection.alpha))
@@ -45,5 +46,5 @@ def table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:
     )
 
 
-def _picture(png: bytes) -> dg.MarkdownMetadataValue:
-    return dg.MetadataValue.md(f"![curve]({data_uri(png)})")
+def _picture(figure: Figure) -> dg.MarkdownMetadataValue:
+    return dg.MetadataValue.md(f"![curve]({data_uri(figure)})")

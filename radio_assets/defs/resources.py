@@ -16,10 +16,18 @@ _SECONDS_BETWEEN_LOGS = 10
 
 class Store(dg.ConfigurableResource):
     root: str
+    role: str = "local"
+    """Or `coordinator`, or `worker`, which writes files only."""
 
     @property
     def folder(self) -> DataFolder:
         return DataFolder(Path(self.root))
+
+    def update_database(self, context: dg.AssetExecutionContext) -> None:
+        from radio_assets.store.database import update_database
+
+        if self.role != "worker" and (behind := update_database(self.folder)):
+            context.log.warning(behind)
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["Store"]:

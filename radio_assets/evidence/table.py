@@ -5,6 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from radio_assets.evidence.pairs import fingerprints
+from radio_assets.evidence.passages import Passages
 from radio_assets.evidence.tails import weighted_tail
 from radio_assets.watermark.scheme import Scheme
 
@@ -37,6 +39,21 @@ class PlainTable:
 
     def weights(self, tokens_read: int) -> np.ndarray:
         return (self.positions < tokens_read).astype(float)
+
+
+class SummedTable:
+    """From a weight for each of `text.positions`. A pair has the sum of its positions' weights."""
+
+    def __init__(self, text: Passages, weights: np.ndarray) -> None:
+        marks = fingerprints(text.tokens, text.positions + 1, text.h + 1)
+        _, first, self._pair = np.unique(marks, return_index=True, return_inverse=True)
+        self._positions, self._weights = text.positions, np.asarray(weights, float)
+        self.windows = text.windows(text.positions[first])
+        self.tokens, self.length = text.tokens[text.positions[first]], len(text.tokens)
+
+    def weights(self, tokens_read: int) -> np.ndarray:
+        read = self._weights * (self._positions < tokens_read)
+        return np.bincount(self._pair, read, len(self.tokens))
 
 
 @dataclass(frozen=True, slots=True)

@@ -115,9 +115,10 @@ class Adapters:
 
     def __init__(self, model: PreTrainedModel, recipe: Recipe) -> None:
         model.requires_grad_(False)
-        bases = _targets(model)
+        bases = linear_layers(model)
+        self.widths = widths(bases)
         shapes = [_features(base) for base in bases.values()]
-        size = recipe.rank * sum(map(sum, shapes))
+        size = recipe.rank * self.widths
         self.flat = nn.Parameter(torch.zeros(size, device=model.device))
         self.flat.grad = torch.zeros_like(self.flat)
         self.recipe = recipe
@@ -175,7 +176,12 @@ def _features(layer: Any) -> tuple[int, int]:
     return layer.in_features, layer.out_features
 
 
-def _targets(model: PreTrainedModel) -> dict[str, nn.Module]:
+def widths(layers: dict[str, nn.Module]) -> int:
+    """Their inputs and outputs for one position."""
+    return sum(sum(_features(layer)) for layer in layers.values())
+
+
+def linear_layers(model: PreTrainedModel) -> dict[str, nn.Module]:
     # Other subclasses of Linear, such as the routers of experts, do more than a product.
     kinds = ("Linear", "Linear4bit", "Conv1D", "FalconLinear")
     head = model.get_output_embeddings()

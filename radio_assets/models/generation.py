@@ -1,6 +1,6 @@
 """Answer prompts with a local model, with or without a watermark."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +13,14 @@ from radio_assets.models.loading import check_tokens, context_limit, not_numbers
 from radio_assets.models.logit_kernels import UNUSABLE
 from radio_assets.models.merging import load_merged
 from radio_assets.models.padded import answer_in_padded_batches
+from radio_assets.models.resuming import keep, kept
 from radio_assets.models.runner import Runner, can_pack
 from radio_assets.models.sampler import Sampler
 from radio_assets.models.settings import Checkpoint, Sampling
 from radio_assets.progress import Progress, silent
 from radio_assets.watermark.scheme import Watermark
+
+PROMPTS_A_SHARD = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +46,11 @@ class Writer:
         *,
         stop_tokens: Collection[int],
         watermark: Watermark | None = None,
+        resume: Path | None = None,
         progress: Progress = silent,
     ) -> list[Answer]:
+        """With a folder to `resume` from, each shard of answers is kept there when it is whole."""
         requests = [self._request(index, prompt, sampling) for index, prompt in enumerate(prompts)]
-        if not requests:
-            return []
         sampler = Sampler(sampling, stop_tokens, watermark)
         answers: dict[int, Answer] = {}
         reported = -1
@@ -57,18 +60,31 @@ class Writer:
             if (done := len(answers) + int(underway)) > reported:
                 progress(reported := done, len(requests))
 
-        report()
-        if self._runner:
-            results = answer_continuously(self._runner, requests, sampler, report)
-        else:
-            results = answer_in_padded_batches(self._model, requests, sampler)
-        for request, tokens in results:
-            if tokens[-1] == UNUSABLE:
-                raise not_numbers(self._model)
-            finished = tokens[-1] in stop_tokens
-            answers[request.index] = Answer(tokens[:-1] if finished else tokens, finished)
+        for shard in _shards(requests):
+            path = resume / f"answers-{shard[0].index}-{len(shard)}.pt" if resume else None
+            if path and (rows := kept(path)):
+                answers |= {index: Answer(tokens, finished) for index, tokens, finished in rows}
+                continue
             report()
+            rows = []
+            for request, tokens in self._answer(shard, sampler, report):
+                if tokens[-1] == UNUSABLE:
+                    raise not_numbers(self._model)
+                finished = tokens[-1] in stop_tokens
+                answer = Answer(tokens[:-1] if finished else tokens, finished)
+                answers[request.index] = answer
+                rows.append((request.index, answer.tokens, finished))
+                report()
+            if path:
+                keep(path, rows)
         return [answers[index] for index in range(len(requests))]
+
+    def _answer(
+        self, requests: Sequence[Request], sampler: Sampler, report: Callable[[float], None]
+    ) -> Iterator[tuple[Request, list[int]]]:
+        if self._runner:
+            return answer_continuously(self._runner, requests, sampler, report)
+        return answer_in_padded_batches(self._model, requests, sampler)
 
     def _request(self, index: int, prompt: Sequence[int], sampling: Sampling) -> Request:
         limit = context_limit(self._model.config)
@@ -84,6 +100,13 @@ class Writer:
         return Request(index, tokens, min(sampling.max_new_tokens, limit - len(prompt)))
 
 
+def _shards(requests: Sequence[Request]) -> list[Sequence[Request]]:
+    """Of like lengths and about equal size. They are the same however often a job is stopped."""
+    ordered = sorted(requests, key=lambda request: -request.size)
+    count, total = -(-len(ordered) // PROMPTS_A_SHARD), len(ordered)
+    return [ordered[total * at // count : total * (at + 1) // count] for at in range(count)]
+
+
 def generate(
     checkpoint: Checkpoint,
     prompts: Sequence[Sequence[int]],
@@ -93,9 +116,15 @@ def generate(
     watermark: Watermark | None = None,
     adapter: Path | None = None,
     quantized: bool = False,
+    resume: Path | None = None,
     progress: Progress = silent,
 ) -> list[Answer]:
     """Each prompt's answer, in order. Its randomness depends on the seed and that prompt alone."""
     return Writer(load_merged(checkpoint, adapter, quantized)).generate(
-        prompts, sampling, stop_tokens=stop_tokens, watermark=watermark, progress=progress
+        prompts,
+        sampling,
+        stop_tokens=stop_tokens,
+        watermark=watermark,
+        resume=resume,
+        progress=progress,
     )

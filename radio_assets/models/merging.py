@@ -11,10 +11,15 @@ from radio_assets.models.loading import import_bitsandbytes, load_model
 from radio_assets.models.memory import free_memory
 from radio_assets.models.settings import Checkpoint
 
+_CONFIG = "adapter_config.json"
+
 
 def load_merged(
     checkpoint: Checkpoint, adapter: Path | None = None, quantized: bool = False
 ) -> PreTrainedModel:
+    """`adapter` may also be a fully fine-tuned model, which then takes the checkpoint's place."""
+    if adapter and Path(adapter, "config.json").exists() and not Path(adapter, _CONFIG).exists():
+        return load_merged(Checkpoint(str(adapter), precision=checkpoint.precision))
     model: Any = load_model(checkpoint, quantized=quantized)
     # Four-bit weights are expanded for every product anyway, so doing it once is the same model.
     if quantized and 2 * model.num_parameters() * model.dtype.itemsize < free_memory(model.device):
@@ -32,7 +37,7 @@ def load_merged(
 
 def _adapt(model: PreTrainedModel, adapter: Path) -> Any:
     # peft would look for a missing folder on the hub, and unpickle other formats.
-    for name in ("adapter_config.json", "adapter_model.safetensors"):
+    for name in (_CONFIG, "adapter_model.safetensors"):
         if not (adapter / name).is_file():
             raise ModelError(f"{adapter} is not a peft adapter: it has no {name}.")
     if importlib.util.find_spec("bitsandbytes"):

@@ -10,6 +10,7 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from radio_assets.models.adapters import Adapters
 from radio_assets.models.memory import free_memory
 from radio_assets.models.objective import Example, Packed, Padded
+from radio_assets.models.whole import Whole
 
 # A CPU gains no speed from more positions at a time, and a GPU little.
 _ENOUGH = {"cpu": 2048, "cuda": 16384}
@@ -17,21 +18,20 @@ _ENOUGH = {"cpu": 2048, "cuda": 16384}
 _TOO_FEW = 512
 
 
-def fit_to_memory(objective: Packed | Padded, adapters: Adapters, longest: int) -> int:
+def fit_to_memory(objective: Packed | Padded, weights: Adapters | Whole, longest: int) -> int:
     """The positions that a micro-batch may have. Turns on checkpointing if they are too few."""
     model: Any = objective.model
     config, itemsize = model.config.get_text_config(), model.dtype.itemsize
     blocks = [each for each in model.modules() if isinstance(each, GradientCheckpointingLayer)]
 
     # Bytes a position. Twice each linear layer's input and output covers what lies between them.
-    widths = sum(layer.in_features + layer.out_features for layer in adapters.layers.values())
-    activations, logits = 2 * itemsize * widths, 0
+    activations, logits = 2 * itemsize * weights.widths, 0
     if isinstance(objective, Padded):
         heads = getattr(config, "num_attention_heads", 0)
         activations += 8 * heads * longest * max(len(blocks), 1)
         logits = 20 * config.vocab_size
     # The optimiser's two moments are still to come. Half of the rest is left for fragmentation.
-    room = (free_memory(model.device) - 2 * adapters.flat.nbytes) // 2
+    room = (free_memory(model.device) - 2 * weights.flat.nbytes) // 2
 
     if blocks and room // (activations + logits) < max(longest, _TOO_FEW):
         for block in blocks:

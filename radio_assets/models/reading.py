@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch.nn.functional import cross_entropy
 from transformers import PreTrainedModel
 
 from radio_assets.errors import require
@@ -47,25 +48,48 @@ class Reader:
         progress: Progress = silent,
     ) -> tuple[np.ndarray, np.ndarray]:
         require(top_k >= 1, "top_k must be at least 1")
-        require(len(contexts) == len(texts), "each text needs one context")
         tokens = np.zeros((sum(map(len, texts)), top_k), np.int32)
         probabilities = np.zeros(tokens.shape, np.float32)
+        for rows, logits in self._logits(contexts, texts, progress):
+            width = min(top_k, logits.shape[1])
+            tokens[rows, :width], probabilities[rows, :width] = _top(logits, width)
+            if np.isnan(probabilities[rows]).any():
+                raise not_numbers(self._model)
+        return tokens, probabilities
+
+    @torch.inference_mode()
+    def losses(
+        self,
+        contexts: Sequence[Sequence[int]],
+        texts: Sequence[Sequence[int]],
+        progress: Progress = silent,
+    ) -> np.ndarray:
+        """−log of each token's probability; NaN where there is no prediction."""
+        targets = torch.tensor([token for text in texts for token in text], dtype=torch.int64)
+        losses = np.full(len(targets), np.nan)
+        for rows, logits in self._logits(contexts, texts, progress):
+            wanted = targets[rows].to(logits.device)
+            losses[rows] = cross_entropy(logits.float(), wanted, reduction="none").cpu().numpy()
+            if not np.isfinite(losses[rows]).all():
+                raise not_numbers(self._model)
+        return losses
+
+    def _logits(
+        self, contexts: Sequence[Sequence[int]], texts: Sequence[Sequence[int]], progress: Progress
+    ) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
+        require(len(contexts) == len(texts), "each text needs one context")
         passages = list(self._passages(contexts, texts))
         if not passages:
-            return tokens, probabilities
+            return
         done, total = 0, sum(int((passage.rows >= 0).sum()) for passage in passages)
         progress(done, total)
         batches = (
             _packed(self._runner, passages) if self._runner else _singly(self._model, passages)
         )
         for rows, logits in batches:
-            width = min(top_k, logits.shape[1])
-            tokens[rows, :width], probabilities[rows, :width] = _top(logits, width)
-            if np.isnan(probabilities[rows]).any():
-                raise not_numbers(self._model)
+            yield rows, logits
             done += len(rows)
             progress(done, total)
-        return tokens, probabilities
 
     def _passages(
         self, contexts: Sequence[Sequence[int]], texts: Sequence[Sequence[int]]

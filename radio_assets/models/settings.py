@@ -36,14 +36,14 @@ class Sampling:
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """How a student is fine-tuned: adapters on all linear layers, loss on the answer only."""
+    """How a student is fine-tuned, on the answers only. Adapters go on all linear layers."""
 
-    method: Literal["lora", "qlora"] = "lora"
+    method: Literal["lora", "qlora", "full"] = "lora"
     rank: int = 64
     alpha: int = 64
     epochs: int = 2
     batch_size: int = 8
-    learning_rate: float = 2e-3
+    learning_rate: float | None = None
     schedule: Literal["linear", "constant"] = "linear"
     optimizer: Literal["adamw", "paged_adamw"] = "adamw"
     max_grad_norm: float = 1.0
@@ -53,7 +53,13 @@ class Recipe:
     def __post_init__(self) -> None:
         for name in ("rank", "alpha", "epochs", "batch_size"):
             require(getattr(self, name) >= 1, f"{name} must be at least 1")
-        require(0 < self.learning_rate < 1, "learning_rate must be between 0 and 1")
+        require(0 < self.rate < 1, "learning_rate must be between 0 and 1")
         require(0 < self.max_grad_norm < math.inf, "max_grad_norm must be above 0")
         require(self.max_length >= 2, "max_length must be at least 2")
         require(0 <= self.seed < 2**32, "seed must be from 0 to 4294967295")
+
+    @property
+    def rate(self) -> float:
+        """An adapter's usual rate would wreck a whole model."""
+        usual = 3e-4 if self.method == "full" else 2e-3
+        return usual if self.learning_rate is None else self.learning_rate

@@ -1,9 +1,9 @@
-"""Fine-tune a student with LoRA or QLoRA, and save it as a stock peft adapter."""
+"""Fine-tune a student and save it as a stock peft adapter or, if it is trained whole, a model."""
 
-import math
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -11,18 +11,20 @@ from transformers import PreTrainedModel
 
 from radio_assets.errors import ModelError
 from radio_assets.models.adapters import Adapters
+from radio_assets.models.descent import Descent, finite
 from radio_assets.models.heap import retained_heap
-from radio_assets.models.loading import check_tokens, context_limit, import_bitsandbytes, load_model
+from radio_assets.models.loading import check_tokens, choose_dtype, context_limit, load_model
 from radio_assets.models.micro_batches import fit_to_memory, split
-from radio_assets.models.objective import Example, choose_objective
+from radio_assets.models.objective import Example, Padded, choose_objective
 from radio_assets.models.settings import Checkpoint, Recipe
+from radio_assets.models.whole import Whole
 from radio_assets.progress import Progress, silent
 
 __all__ = ["Example", "Training", "train"]
 
 _SAMPLE = 8
-# Reading a loss makes the host wait for a GPU, so there it is read only this often.
-_STEPS_PER_READ = {"cpu": 1, "cuda": 16}
+# In nats a token: the student finds its own training text e times less likely than it did.
+_DIVERGED = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,24 +39,29 @@ class Training:
     """On the same sample, with the adapter as read back from its file."""
     truncated: int
     """Examples that were cut to fit, or dropped for having no answer token left."""
+    parameters: int
+    """Of the model, without adapters."""
 
 
 class Student:
-    """A frozen model with adapters, ready for examples of up to `longest` tokens."""
+    """A model ready for examples of up to `longest` tokens. It computes in `dtype`."""
 
-    def __init__(self, model: PreTrainedModel, recipe: Recipe, longest: int) -> None:
-        self.adapters = Adapters(model.eval(), recipe)
-        self.objective = choose_objective(model, longest)
-        self.budget = fit_to_memory(self.objective, self.adapters, longest)
-        self.scaler = torch.amp.GradScaler(
-            model.device.type, 2**12, enabled=model.dtype == torch.float16
-        )
+    def __init__(
+        self, model: PreTrainedModel, recipe: Recipe, longest: int, dtype: torch.dtype | None = None
+    ) -> None:
+        whole, device, dtype = recipe.method == "full", model.device.type, dtype or model.dtype
+        self.weights = Whole(model.eval()) if whole else Adapters(model.eval(), recipe)
+        # The packed path computes no gradient for the head or the norms.
+        self.objective = Padded(model) if whole else choose_objective(model, longest)
+        self.budget = fit_to_memory(self.objective, self.weights, longest)
+        self.scaler = torch.amp.GradScaler(device, 2**12, enabled=dtype == torch.float16)
+        self._autocast = partial(torch.autocast, device, dtype, enabled=dtype != model.dtype)
 
     def loss(self, batch: Sequence[Example], *, learn: bool = False) -> torch.Tensor:
-        """The mean over answer tokens. With `learn`, its gradient is added to the adapters'."""
+        """The mean over answer tokens. With `learn`, its gradient is added to the weights'."""
         targets, shares = sum(len(example.targets) for example in batch), []
         for part in split(batch, self.objective, self.budget):
-            with torch.set_grad_enabled(learn):
+            with torch.set_grad_enabled(learn), self._autocast():
                 share = self.objective.loss(part) / targets
             if learn:
                 self.scaler.scale(share).backward()
@@ -69,11 +76,17 @@ def train(
     recipe: Recipe,
     folder: Path,
     *,
+    start: Path | None = None,
+    resume: Path | None = None,
     progress: Progress = silent,
 ) -> Training:
-    """Write `adapter_config.json` and `adapter_model.safetensors` into the existing `folder`."""
-    model = load_model(checkpoint, quantized=recipe.method == "qlora")
-    limit = min(recipe.max_length, context_limit(model.config))
+    """Write the config and the weights into the existing `folder`.
+
+    `start` is such a folder, to train further. `resume` is a folder for checkpoints.
+    """
+    held = replace(checkpoint, precision="float32") if recipe.method == "full" else checkpoint
+    model = load_model(held, quantized=recipe.method == "qlora")
+    parameters, limit = model.num_parameters(), min(recipe.max_length, context_limit(model.config))
     usable, truncated = _cut(examples, limit)
     check_tokens(model, [token for each in usable for token in (*each.prompt, *each.answer)])
     lengths = [len(example.prompt) + len(example.answer) for example in usable]
@@ -82,20 +95,29 @@ def train(
     sample = draw.sample(usable, min(_SAMPLE, len(usable)))
     epochs = [draw.sample(usable, len(usable)) for _ in range(recipe.epochs)]
     starts = range(0, len(usable), recipe.batch_size)
-    batches = [order[start : start + recipe.batch_size] for order in epochs for start in starts]
+    batches = [order[at : at + recipe.batch_size] for order in epochs for at in starts]
 
     try:
-        student = Student(model, recipe, max(lengths))
-        before = _finite(student.loss(sample).item(), "before training")
-        losses = _descend(student, batches, recipe, progress)
-        student.adapters.save(folder, checkpoint)
-        student.adapters.load(folder)
-        after = _finite(student.loss(sample).item(), "after training")
+        student = Student(model, recipe, max(lengths), choose_dtype(checkpoint.precision))
+        if start:
+            student.weights.load(start)
+        before = finite(student.loss(sample).item(), "before training")
+        path = resume / "checkpoint.pt" if resume else None
+        descent = Descent(student.weights.flat, student.scaler, recipe, path)
+        losses = descent.run(batches, partial(student.loss, learn=True), progress)
+        student.weights.save(folder, checkpoint)
+        student.weights.load(folder)
+        after = finite(student.loss(sample).item(), "after training")
     except torch.OutOfMemoryError as error:
         raise ModelError(
             f'Too little memory to train {checkpoint.name}. Lower max_length, or use "qlora".'
         ) from error
-    return Training(losses, recipe.epochs * sum(lengths), before, after, truncated)
+    if after > before + _DIVERGED:
+        raise ModelError(
+            f"Training diverged: the loss rose from {before:.2f} to {after:.2f}. "
+            "Lower learning_rate."
+        )
+    return Training(losses, recipe.epochs * sum(lengths), before, after, truncated, parameters)
 
 
 def _cut(examples: Sequence[Example], limit: int) -> tuple[list[Example], int]:
@@ -114,43 +136,3 @@ def _cut(examples: Sequence[Example], limit: int) -> tuple[list[Example], int]:
         for old, new in zip(examples, cut, strict=True)
     )
     return usable, len(examples) - whole
-
-
-def _descend(
-    student: Student, batches: Sequence[Sequence[Example]], recipe: Recipe, progress: Progress
-) -> list[float]:
-    flat, scaler = student.adapters.flat, student.scaler
-    optimizer = _optimizer(flat, recipe)
-    losses: list[float] = []
-    unread = []
-    progress(0, len(batches))
-    for step, batch in enumerate(batches, 1):
-        if recipe.schedule == "linear":
-            optimizer.param_groups[0]["lr"] = recipe.learning_rate * (1 - (step - 1) / len(batches))
-        unread.append(student.loss(batch, learn=True))
-        scaler.unscale_(optimizer)
-        torch.nn.utils.clip_grad_norm_(flat, recipe.max_grad_norm)
-        scaler.step(optimizer)
-        scaler.update()
-        optimizer.zero_grad(set_to_none=False)
-        if len(unread) == _STEPS_PER_READ[flat.device.type] or step == len(batches):
-            for loss in torch.stack(unread).tolist():
-                losses.append(_finite(loss, f"at step {len(losses) + 1}"))
-            unread.clear()
-        progress(step, len(batches))
-    return losses
-
-
-def _optimizer(flat: torch.Tensor, recipe: Recipe) -> torch.optim.Optimizer:
-    if recipe.optimizer == "paged_adamw" and flat.is_cuda:
-        paged = import_bitsandbytes().optim.PagedAdamW32bit
-        return paged([flat], recipe.learning_rate, weight_decay=0.0)
-    return torch.optim.AdamW([flat], recipe.learning_rate, weight_decay=0.0, fused=True)
-
-
-def _finite(loss: float, when: str) -> float:
-    if not math.isfinite(loss):
-        raise ModelError(
-            f'The loss is {loss} {when}. Lower learning_rate, or set precision = "float32".'
-        )
-    return loss

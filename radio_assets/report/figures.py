@@ -1,4 +1,4 @@
-"""The figures, as PNG. They use no pyplot, which keeps global state and wants a screen."""
+"""The figures of a grid. They use no pyplot, which keeps global state and wants a screen."""
 
 import base64
 import io
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
@@ -29,15 +29,23 @@ class Series:
     log10_p: Sequence[float]
 
 
-def data_uri(png: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+def encode(figure: Figure, suffix: str) -> bytes:
+    buffer = io.BytesIO()
+    # TrueType, because publishers refuse the Type 3 fonts that a PDF would have.
+    with rc_context({"pdf.fonttype": 42}):
+        figure.savefig(buffer, format=suffix, dpi=110)
+    return buffer.getvalue()
+
+
+def data_uri(figure: Figure) -> str:
+    return f"data:image/png;base64,{base64.b64encode(encode(figure, 'png')).decode()}"
 
 
 def student_label(delta: float | None, marked: str = "marked") -> str:
     return f"δ = {spell(delta)}" if delta else "control" if delta == 0 else marked
 
 
-def detection_figure(series: Sequence[Series], alpha: float, marked: str = "marked") -> bytes:
+def detection_figure(series: Sequence[Series], alpha: float, marked: str = "marked") -> Figure:
     """log10 p against tokens: a panel for each test and h, and a line for each δ."""
     panels = sorted({(line.test, line.h) for line in series})
     deltas = sorted({line.delta for line in series if line.delta})
@@ -69,10 +77,10 @@ def detection_figure(series: Sequence[Series], alpha: float, marked: str = "mark
     figure.legend(legend.values(), legend, loc="upper center", ncols=6, frameon=False)
     figure.supxlabel("tokens tested", y=0.08 / height, fontsize="medium")
     figure.supylabel("log10 p (lower is stronger)", x=0.08 / width, fontsize="medium")
-    return _png(figure)
+    return figure
 
 
-def heat_map(log10_p: Mapping[tuple[float | None, int], float], alpha: float) -> bytes:
+def heat_map(log10_p: Mapping[tuple[float | None, int], float], alpha: float) -> Figure:
     """The last log10 p of each `(δ, h)`."""
     deltas = sorted({delta for delta, _ in log10_p}, key=lambda d: math.inf if d is None else d)
     windows = sorted({h for _, h in log10_p})
@@ -91,18 +99,12 @@ def heat_map(log10_p: Mapping[tuple[float | None, int], float], alpha: float) ->
             axes.text(column, row, text, ha="center", va="center", color=colour, weight=weight)
     axes.set_xticks(range(len(windows)), [f"h = {h}" for h in windows])
     axes.set_yticks(range(len(deltas)), map(student_label, deltas))
-    return _png(figure)
+    return figure
 
 
-def loss_figure(losses: Sequence[float]) -> bytes:
+def loss_figure(losses: Sequence[float]) -> Figure:
     figure = Figure(figsize=(6, 3), layout="constrained")
     axes = figure.add_subplot(xlabel="step", ylabel="loss on answer tokens")
     axes.plot(range(1, len(losses) + 1), losses, marker=".", markevery=[-1])
     axes.spines[["top", "right"]].set_visible(False)
-    return _png(figure)
-
-
-def _png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
-    return buffer.getvalue()
+    return figure

@@ -8,7 +8,8 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -124,21 +125,24 @@ class Artifacts:
     def make(
         self,
         order: Order,
-        build: Callable[[Path], dict[str, Any]],
+        build: Callable[[Path, Path], dict[str, Any]],
         code_version: str,
         dagster_run: str | None,
     ) -> Artifact:
-        """The artifact, built unless it exists. `build` fills a folder and returns its facts."""
+        """The artifact, built unless it exists.
+
+        `build` fills its first folder and returns its facts. What it leaves in the second is
+        there again if it has to be called again.
+        """
         with self.folder.lock(order.address):
             if existing := self.find(order.address):
                 return existing
             key_id, started = order.key_id, time.monotonic()
             draft = self.folder.private("artifacts") / f".{order.address}"
-            # The lock is ours, so a draft that exists was left by a killed run.
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            try:
-                facts = build(draft)
+            resume = draft.with_suffix(".resume")
+            with _drafting(draft), self.folder.naming_a_full_disk():
+                resume.mkdir(exist_ok=True)
+                facts = build(draft, resume)
                 manifest = Manifest(
                     kind=order.kind,
                     key_id=key_id,
@@ -158,9 +162,20 @@ class Artifacts:
                 for path in draft.iterdir():
                     with path.open("r+b") as file:
                         os.fsync(file.fileno())
-                return Artifact(draft.rename(draft.with_name(order.address)), manifest)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+                made = Artifact(draft.rename(draft.with_name(order.address)), manifest)
+            shutil.rmtree(resume, ignore_errors=True)
+            return made
+
+
+@contextmanager
+def _drafting(draft: Path) -> Iterator[None]:
+    # The lock is ours, so a draft that exists was left by a killed run.
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        yield
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _address(kind: str, settings: dict[str, Any], contents: dict[str, str]) -> str:

@@ -3,6 +3,9 @@
 import json
 import os
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,10 +13,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from radio_assets.errors import ArtifactError, RadioError, require
+from radio_assets.errors import ArtifactError, DiskError, RadioError, require
 
 FORMAT = 1
-"""Of key files, manifests, records, audit plans and bundles."""
+"""Of key files, manifests, notes, audit plans and bundles."""
+_FULL_BYTES = 2**20
 
 _OWN_ENTRIES = re.compile(
     r"README\.md|artifacts|audits|dagster|keys|locks|notes|reports|studies|radio\..*"
@@ -55,25 +59,49 @@ class DataFolder:
                 os.fsync(descriptor)
             draft.replace(path)
 
+    @contextmanager
+    def naming_a_full_disk(self) -> Iterator[None]:
+        """Each library reports one in its own way, but all of them quote the system."""
+        try:
+            yield
+        except DiskError:
+            raise
+        except Exception as error:
+            words = " ".join(map(str, (error, error.__context__))).lower()
+            said = re.search("no space left|disk quota|disk is full", words)
+            if said or (self.root.is_dir() and shutil.disk_usage(self.root).free < _FULL_BYTES):
+                raise DiskError(
+                    f"The disk is full, or its quota is used up. Free some space for {self.root}, "
+                    "and give the same command again. Finished work is kept."
+                ) from error
+            raise
 
-def record_text(record: dict[str, Any]) -> str:
-    return json.dumps({"format": FORMAT, **record}, indent=2) + "\n"
+
+def record_text(record: dict[str, Any], version: int = FORMAT, indent: int | None = 2) -> str:
+    return json.dumps({"format": version, **record}, indent=indent) + "\n"
 
 
-def read_record(path: Path, failure: type[RadioError] = ArtifactError) -> dict[str, Any]:
-    return parse_record(path.read_bytes() if path.exists() else b"", str(path), failure)
+def read_record(path: Path, newest: int = FORMAT) -> dict[str, Any]:
+    text = path.read_bytes() if path.exists() else b""
+    return parse_record(text, str(path), ArtifactError, newest)
 
 
-def parse_record(text: str | bytes, path: str, failure: type[RadioError]) -> dict[str, Any]:
+def parse_record(
+    text: str | bytes, path: str, failure: type[RadioError], newest: int = FORMAT
+) -> dict[str, Any]:
     try:
         record = json.loads(text)
         version = int(record.pop("format"))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         # The cause is left out because it could quote a key file.
         raise failure(f"{path} is damaged. Restore it from a backup.") from None
-    if version > FORMAT:
-        raise failure(f"{path} has format {version}, newer than {FORMAT}. Upgrade Radio.")
+    check_format(path, version, newest, failure)
     return record
+
+
+def check_format(path: str, version: int, newest: int, failure: type[RadioError]) -> None:
+    if version > newest:
+        raise failure(f"{path} has format {version}, newer than {newest}. Upgrade Radio.")
 
 
 def check_new(path: Path) -> None:

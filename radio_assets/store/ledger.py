@@ -1,12 +1,18 @@
 """Each study's record: its file, and which artifact stands in each place of its graph."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from radio_assets.store.folder import DataFolder, read_record, record_text
 
+FORMAT = 2
+"""Format 1 is the same without sweeps."""
 
-@dataclass(frozen=True, slots=True)
+Place = tuple[str, float | None, int | None, str | None]
+
+
+@dataclass(frozen=True)
 class Entry:
     asset: str
     delta: float | None
@@ -14,9 +20,14 @@ class Entry:
     address: str
     current: bool
     """False once the study's settings moved on. Such an entry only explains what is stale."""
+    point: str | None = None
+
+    @property
+    def place(self) -> Place:
+        return self.asset, self.delta, self.h, self.point
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StudyRecord:
     name: str
     file: str | None = None
@@ -25,6 +36,8 @@ class StudyRecord:
     cells: int = 0
     """The size of the grid, which Holm's correction covers."""
     entries: list[Entry] = field(default_factory=list)
+    points: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By partition, the settings of each point of its sweeps."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +47,13 @@ class Ledger:
     def read(self, study: str) -> StudyRecord:
         if not self.path(study).exists():
             return StudyRecord(study)
-        record = read_record(self.path(study))
+        record = read_record(self.path(study), newest=FORMAT)
         return StudyRecord(**{**record, "entries": [Entry(**each) for each in record["entries"]]})
 
     def write(self, record: StudyRecord) -> None:
         self.folder.private("studies")
-        self.folder.write(self.path(record.name), record_text(asdict(record)))
+        fields = {**vars(record), "entries": [vars(each) for each in record.entries]}
+        self.folder.write(self.path(record.name), record_text(fields, FORMAT, indent=None))
 
     def all(self) -> list[StudyRecord]:
         paths = sorted(self.folder.root.glob("studies/[!.]*.record.json"))

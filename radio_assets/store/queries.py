@@ -18,7 +18,7 @@ def ready_queries() -> dict[str, str]:
     return {
         path.name.removesuffix(".sql"): path.read_text(encoding="utf-8")
         for path in paths
-        if path.name.endswith(".sql") and path.name != "schema.sql"
+        if path.name.endswith(".sql") and not path.name.startswith("schema")
     }
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from radio_assets.evidence.decisions import holm, sequential
-from radio_assets.evidence.names import TESTS
 from radio_assets.store.artifacts import Artifact
 
 SMALL_EFFECT = 0.02
@@ -36,12 +35,16 @@ class Verdict:
     decoy_sound: bool | None = None
 
 
+def tests_in(facts: Mapping[str, Any]) -> list[str]:
+    return [name.removesuffix("_log10_p") for name in facts if name.endswith("_log10_p")]
+
+
 def judge(
     scores: Sequence[tuple[str, Artifact]], alpha: float, cells: int
 ) -> list[dict[str, Verdict]]:
     """For each `(asset, scores)`, its tests' verdicts. `cells` counts those not yet run too."""
     verdicts: list[dict[str, Verdict]] = [{} for _ in scores]
-    for test in TESTS:
+    for test in dict.fromkeys(test for _, each in scores for test in tests_in(each.facts)):
         found = {
             index: artifact.facts[f"{test}_log10_p"]
             for index, (_, artifact) in enumerate(scores)

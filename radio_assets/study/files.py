@@ -2,23 +2,39 @@
 
 import dataclasses
 import difflib
+import gzip
 import re
 import tomllib
+import zlib
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from radio_assets.corpus.tables import normalise
 from radio_assets.errors import SettingError
 from radio_assets.study.settings import Study
+from radio_assets.study.sweeps import SECTIONS, points_of
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).resolve().parent.glob("*.toml"))}
+MAX_CHARACTERS = 100_000
 
 # Setting the first of these replaces the thing itself, so what described the old one goes too.
 _REPLACES = {
     "file": ("dataset", "split", "revision", "column"),
     "dataset": ("file", "split", "revision", "column"),
     "model": ("revision",),
+}
+_WORDS = {
+    "method",
+    "schedule",
+    "optimizer",
+    "precision",
+    "order",
+    "answers",
+    "primary",
+    "scheme",
+    "read",
 }
 
 
@@ -36,13 +52,18 @@ def load_study(path: Path) -> Study:
     settings = _read(path, ())
     try:
         study = Study.model_validate(settings)
+        points_of(study)
     except ValidationError as error:
         problems = "; ".join(map(_explain, error.errors()))
         raise SettingError(f"{path.name}: {problems}") from None
+    except SettingError as error:
+        raise SettingError(f"{path.name}: {error}") from None
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", study.name):
         raise SettingError(
             f'{path.name}: name "{study.name}" must be up to 64 of a-z, 0-9, _ and -.'
         )
+    if study.data.share == 0:
+        raise SettingError(f"{path.name}: data.share can be 0 only in a sweep.")
     if BUILT_IN.get(study.name, path) != path:
         raise SettingError(
             f'{path.name}: "{study.name}" is a built-in study. Rename the file, or set name.'
@@ -53,17 +74,18 @@ def load_study(path: Path) -> Study:
 def _read(path: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
     if path in descendants:
         raise SettingError(f"{path.name} extends itself.")
-    try:
-        own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise SettingError(f"Cannot read {path} as TOML: {error}.") from error
-
+    own = _parse(path)
     parent = own.pop("extends", None)
     merged = _read(locate(str(parent), path.parent), (*descendants, path)) if parent else {}
-    merged["name"] = re.sub(r"[^a-z0-9_-]+", "_", path.stem.lower()).strip("_-")
+    stem = Path(path.name.lower().removesuffix(".gz")).stem
+    merged["name"] = re.sub(r"[^a-z0-9_-]+", "_", stem).strip("_-")
     merged["description"] = f"Extends {parent}." if parent else ""
     for name, section in own.items():
-        if isinstance(section, dict) and isinstance(inherited := merged.get(name, {}), dict):
+        if name == "modules" and isinstance(section, list):
+            section = [_beside(path, str(each)) for each in section]
+        elif name == "sweeps" and isinstance(section, dict):
+            section = {title: _sweep(title, each, path) for title, each in section.items()}
+        elif isinstance(section, dict) and isinstance(inherited := merged.get(name, {}), dict):
             dropped = {old for new in section for old in _REPLACES.get(new, ())}
             section = {
                 **{
@@ -74,20 +96,78 @@ def _read(path: Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
                     for setting, value in section.items()
                 },
             }
+            if name == "existing" and "answers" in own[name] and "prompts" not in own:
+                merged["prompts"] = {"file": section["answers"]}
         merged[name] = section
     return merged
 
 
+def _parse(path: Path) -> dict[str, Any]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError(f"it is over the limit of {MAX_CHARACTERS:,} characters")
+        # Python's parser takes memory in the square of a dotted name's length.
+        if re.search(r"\.(?:[^.,=\n]*\.){200}", text):
+            raise RecursionError
+        return _normalised(tomllib.loads(text))
+    except UnicodeDecodeError as error:
+        raise SettingError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except RecursionError as error:
+        raise SettingError(f"{path} is nested too deeply to be a study.") from error
+    except (OSError, ValueError, EOFError, zlib.error) as error:
+        raise SettingError(f"Cannot read {path} as TOML: {error}.") from error
+
+
+def _normalised(table: dict[str, Any]) -> dict[str, Any]:
+    """Names are read as a table's columns are: in any case, and with spaces or dashes."""
+    found: dict[str, Any] = {}
+    for spelling, value in table.items():
+        if (name := normalise(spelling)) in found:
+            raise ValueError(f"{name} is set twice")
+        found[name] = _normalised(value) if isinstance(value, dict) else value
+    return found
+
+
+def _sweep(title: str, table: Any, path: Path) -> Any:
+    """A sweep's own settings are plain, and those that it varies are in sections."""
+    if not isinstance(table, dict):
+        raise SettingError(f"{path.name}: write sweeps.{title} as a table, [sweeps.NAME].")
+    sweep: dict[str, Any] = {"vary": {}}
+    for name, value in table.items():
+        if name in ("cells", "repeats", "description"):
+            sweep[name] = _settle(f"sweeps.{title}", name, value, path)
+        elif name in SECTIONS and isinstance(value, dict):
+            for setting, values in value.items():
+                listed = values if isinstance(values, list) else [values]
+                settled = [_settle(name, setting, each, path) for each in listed]
+                sweep["vary"][f"{name}.{setting}"] = settled
+        else:
+            raise SettingError(
+                f"{path.name}: sweeps.{title} cannot vary {name}. It takes cells, repeats, "
+                f"description, and the settings in {', '.join(SECTIONS)}."
+            )
+    return sweep
+
+
 def _settle(section: str, setting: str, value: Any, path: Path) -> Any:
-    """Paths count from the file that names them, not from wherever Radio runs."""
     # pydantic would read true as 1.
     if any(isinstance(each, bool) for each in (value if isinstance(value, list) else [value])):
         raise SettingError(f"{path.name}: {section}.{setting} cannot be true or false.")
-    if setting in ("file", "model") and isinstance(value, str):
-        local = path.parent / Path(value).expanduser()
-        if setting == "file" or local.is_dir() or value.startswith((".", "~")):
-            return str(local.resolve())
-    return value
+    if not isinstance(value, str) or not value:
+        return value
+    if setting == "file" or section == "existing":
+        return _beside(path, value)
+    if setting == "model" and (Path(_beside(path, value)).is_dir() or value.startswith((".", "~"))):
+        return _beside(path, value)
+    return value.strip().lower() if setting in _WORDS and ":" not in value else value
+
+
+def _beside(path: Path, name: str) -> str:
+    """Paths count from the file that names them, not from wherever Radio runs."""
+    return str((path.parent / Path(name).expanduser()).resolve())
 
 
 def _explain(problem: Any) -> str:
@@ -96,7 +176,7 @@ def _explain(problem: Any) -> str:
     if problem["type"] == "missing":
         return f"{name} is missing"
     if problem["type"] == "value_error":
-        return f"in [{name}], {problem['ctx']['error']}"
+        return f"in [{name}], {problem['ctx']['error']}" if name else str(problem["ctx"]["error"])
     if problem["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"{name}: {problem['msg'].lower()}, not {problem['input']!r}"
     if len(place) == 1:
@@ -104,6 +184,6 @@ def _explain(problem: Any) -> str:
     else:
         section: Any = Study.model_fields[place[0]].annotation
         known = [field.name for field in dataclasses.fields(section)]
-    close = difflib.get_close_matches(place[-1].lower(), known, n=1)
+    close = difflib.get_close_matches(place[-1], known, n=1)
     hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
     return f"{name} is not a setting ({hint})"

@@ -7,12 +7,12 @@ import json
 import pkgutil
 import re
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from radio_assets.errors import SettingError, require
-from radio_assets.watermark import schemes
-from radio_assets.watermark.scheme import Scheme
+from radio_assets.watermark import outside, schemes
+from radio_assets.watermark.scheme import GreenScheme, NoiseScheme, Scheme
 
 MAX_WINDOW = 16
 
@@ -31,7 +31,10 @@ def check_key_name(name: str) -> None:
 
 
 def check_scheme(name: str) -> None:
-    require(name in SCHEMES, f'scheme "{name}" is unknown; choose from {", ".join(SCHEMES)}')
+    require(
+        name in SCHEMES or outside.is_outside(name),
+        f'scheme "{name}" is unknown; choose from {", ".join(SCHEMES)}, or give module:Class',
+    )
 
 
 def check_gamma(gamma: float) -> None:
@@ -44,7 +47,16 @@ def check_window(h: int) -> None:
 
 def scheme_class(name: str) -> type[Scheme]:
     check_scheme(name)
-    return pkgutil.resolve_name(SCHEMES[name])
+    if name in SCHEMES:
+        return pkgutil.resolve_name(SCHEMES[name])
+    kind = outside.resolve(name)
+    require(
+        isinstance(kind, type) and issubclass(kind, GreenScheme | NoiseScheme),
+        f"{name} must be a subclass of GreenScheme or NoiseScheme.",
+    )
+    lacks = sorted(kind.__abstractmethods__) + ["secret_bits"] * (not hasattr(kind, "secret_bits"))
+    require(not lacks, f"{name} does not define {', '.join(lacks)}.")
+    return kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +99,11 @@ class Key:
         if key.h is not None:
             colouring.check_window(key.h)
         return key
+
+    def redrawn(self) -> Key:
+        """The same settings under a new secret."""
+        secret = secrets.randbits(scheme_class(self.scheme).secret_bits)
+        return replace(self, secret=secret, salt=secrets.token_hex(16))
 
     @property
     def key_id(self) -> str:

@@ -1,7 +1,6 @@
 """How each kind of artifact is made. A builder fills a folder and returns facts about it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,42 +9,21 @@ import polars as pl
 import transformers
 from safetensors.numpy import save_file
 
-from radio_assets.corpus.prompts import load_prompts
-from radio_assets.errors import InputError
-from radio_assets.evidence.count import count
+from radio_assets.errors import require
 from radio_assets.evidence.passages import head_of, tokenize
-from radio_assets.models.generation import generate
-from radio_assets.models.loading import context_limit
+from radio_assets.models.merging import load_merged
 from radio_assets.models.reading import top_predictions
-from radio_assets.models.settings import Sampling
 from radio_assets.models.training import Example, train
-from radio_assets.progress import Progress
-from radio_assets.store.artifacts import Artifact
-from radio_assets.store.keyring import StoredKey
 from radio_assets.study.settings import Speaker
-from radio_assets.watermark.scheme import Watermark
-from radio_assets.workflows import specs
-from radio_assets.workflows.material import passages_of
+from radio_assets.workflows import answers, specs
+from radio_assets.workflows.quality import judge_rows
+from radio_assets.workflows.revisions import model_files
 from radio_assets.workflows.scores import write_scores
-from radio_assets.workflows.tables import EXPECTATIONS, LOSSES, ROWS, rows_of
+from radio_assets.workflows.tables import EXPECTATIONS, LOSSES, rows_of
 from radio_assets.workflows.voice import voice_of
+from radio_assets.workflows.work import Facts, Work
 
-Facts = dict[str, Any]
 _NO_BAR = {"disable": True}
-
-
-@dataclass(frozen=True, slots=True)
-class Work:
-    folder: Path
-    inputs: Mapping[str, Artifact]
-    stored_key: StoredKey | None
-    """Given only to the stages that name the key as an input, and to the key's own."""
-    progress: Progress
-
-    @property
-    def key(self) -> StoredKey:
-        assert self.stored_key is not None
-        return self.stored_key
 
 
 def build(spec: specs.Spec, work: Work) -> Facts:
@@ -55,70 +33,62 @@ def build(spec: specs.Spec, work: Work) -> Facts:
         case specs.KeySpec():
             return work.key.public()
         case specs.PromptsSpec():
-            return _prompts(spec, work)
+            return answers.prompts(spec, work)
         case specs.AnswersSpec():
-            return _teacher_answers(spec, work)
+            return answers.teacher_answers(spec, work)
+        case specs.GivenAnswersSpec():
+            return answers.given_answers(spec, work)
         case specs.OriginalsSpec():
-            return _original_answers(work)
+            return answers.original_answers(work)
+        case specs.MixtureSpec():
+            return answers.mixture(spec, work)
+        case specs.ParaphrasesSpec():
+            return answers.paraphrases(spec, work)
+        case specs.EditsSpec():
+            return answers.edits(spec, work)
+        case specs.GivenAdapterSpec():
+            return _given_adapter(spec, work)
         case specs.AdapterSpec():
             return _adapter(spec, work)
         case specs.CompletionsSpec():
-            return _completions(spec, work)
+            return answers.completions(spec, work)
         case specs.ExpectationsSpec():
             return _expectations(spec, work)
         case specs.ReadingSpec():
             return _reading(spec, work)
+        case specs.QualitySpec():
+            return judge_rows(spec, rows_of(work.inputs["text"]), work.progress)
         case specs.ScoresSpec():
             return write_scores(spec, work.inputs, work.key.key.colouring(), work.folder)
 
 
-def _prompts(spec: specs.PromptsSpec, work: Work) -> Facts:
-    loaded = load_prompts(spec.source)
-    rows = pl.DataFrame({"prompt": loaded.prompts, "original": loaded.originals})
-    rows.write_parquet(work.folder / ROWS)
-    return {
-        "source": spec.source.name,
-        "revision": spec.contents or loaded.revision,
-        "rows": len(rows),
-        "skipped_rows": loaded.skipped,
-    }
-
-
-def _teacher_answers(spec: specs.AnswersSpec, work: Work) -> Facts:
-    watermark = None
-    if spec.h is not None:
-        watermark = Watermark(work.key.key.colouring(), spec.delta, spec.h)
-    prompts = work.inputs["prompts"]
-    rows, facts = _answer(spec.teacher, spec.generation, prompts, work, watermark=watermark)
-    if watermark:
-        # Only measured. Keeping or dropping answers by their score would bias the experiment.
-        scheme, tokenizer = watermark.scheme, voice_of(spec.teacher).tokenizer
-        mark = count(passages_of(rows, tokenizer, watermark.h, scheme.marks_tokens), scheme)
-        mean = "green_share" if scheme.has_gamma else "mean_score"
-        facts |= {mean: mark.score / max(mark.scored, 1), "mark_log10_p": mark.log10_p}
-    return facts
-
-
-def _original_answers(work: Work) -> Facts:
-    prompts = rows_of(work.inputs["prompts"])
-    rows = prompts.filter(pl.col("original") != "").select("prompt", text="original", finished=True)
-    if rows.is_empty():
-        raise InputError('control.answers is "original", but the prompts have no "output" column.')
-    rows.write_parquet(work.folder / ROWS)
-    return {"rows": len(rows), "skipped_rows": len(prompts) - len(rows)}
-
-
 def _adapter(spec: specs.AdapterSpec, work: Work) -> Facts:
     rows, voice = rows_of(work.inputs["dataset"]), voice_of(spec.student)
+    start = None
+    if spec.first_rows:
+        require(
+            spec.first_rows <= len(rows),
+            f"retraining.rows is {spec.first_rows:,}, but there are only {len(rows):,}.",
+        )
+        rows, start = rows.head(spec.first_rows), work.inputs["adapter"].verified_folder()
     prompts = voice.encode(rows["prompt"].to_list())
-    answers = tokenize(voice.tokenizer, rows["text"].to_list())
+    texts = voice.encode_answers(rows["text"].to_list())
     # An answer that was cut off did not end there, and the student should not learn that it did.
     examples = [
         Example(prompt, [*answer, voice.end_token] if finished else answer)
-        for prompt, answer, finished in zip(prompts, answers, rows["finished"], strict=True)
+        for prompt, answer, finished in zip(prompts, texts, rows["finished"], strict=True)
     ]
-    checkpoint = spec.student.checkpoint
-    training = train(checkpoint, examples, spec.training, work.folder, progress=work.progress)
+    training = train(
+        spec.student.checkpoint,
+        examples,
+        spec.training,
+        work.folder,
+        start=start,
+        resume=work.resume,
+        progress=work.progress,
+    )
+    if spec.training.method == "full":
+        voice.tokenizer.save_pretrained(work.folder)
     pl.DataFrame({"loss": training.losses}).write_parquet(work.folder / LOSSES)
     return {
         "steps": len(training.losses),
@@ -126,12 +96,17 @@ def _adapter(spec: specs.AdapterSpec, work: Work) -> Facts:
         "loss_before": training.loss_before,
         "loss_after": training.loss_after,
         "truncated_rows": training.truncated,
+        "parameters": training.parameters,
     }
 
 
-def _completions(spec: specs.CompletionsSpec, work: Work) -> Facts:
-    options = {"adapter": work.inputs["adapter"].verified_folder(), "quantized": spec.quantized}
-    return _answer(spec.student, spec.probing, work.inputs["probes"], work, **options)[1]
+def _given_adapter(spec: specs.GivenAdapterSpec, work: Work) -> Facts:
+    # One that does not fit the student is refused here, and not at some later stage.
+    parameters = load_merged(spec.student.checkpoint, Path(spec.folder)).num_parameters()
+    for path in model_files(Path(spec.folder)):
+        if path.name != "manifest.json":
+            shutil.copyfile(path, work.folder / path.name)
+    return {"source": spec.folder, "parameters": parameters}
 
 
 def _expectations(spec: specs.ExpectationsSpec, work: Work) -> Facts:
@@ -173,49 +148,3 @@ def _read(
 
 def _tokens(rows: pl.DataFrame, teacher: Speaker) -> list[list[int]]:
     return tokenize(voice_of(teacher).tokenizer, rows["text"].to_list())
-
-
-def _answer(
-    speaker: Speaker, sampling: Sampling, asked: Artifact, work: Work, **options: Any
-) -> tuple[pl.DataFrame, Facts]:
-    """Put prompts to a model and store its answers."""
-    voice, offered = voice_of(speaker), rows_of(asked)["prompt"].to_list()
-    limit = context_limit(voice.config)
-    encoded = zip(offered, voice.encode(offered), strict=True)
-    prompts = {prompt: tokens for prompt, tokens in encoded if len(tokens) < limit}
-    if not prompts:
-        raise InputError(f"No prompt fits in the {limit} tokens of {speaker.model}'s context.")
-    answers = generate(
-        speaker.checkpoint,
-        list(prompts.values()),
-        sampling,
-        stop_tokens=voice.stop_tokens,
-        progress=work.progress,
-        **options,
-    )
-    tokens = [answer.tokens for answer in answers]
-    rows = pl.DataFrame(
-        {
-            "prompt": list(prompts),
-            "seen": [voice.render(prompt) for prompt in prompts],
-            "text": voice.decode(tokens),
-            "finished": [answer.finished for answer in answers],
-        }
-    )
-    rows.write_parquet(work.folder / ROWS)
-    return rows, {
-        "rows": len(rows),
-        "skipped_rows": len(offered) - len(rows),
-        "tokens": sum(map(len, tokens)),
-        "finished_share": rows["finished"].mean(),
-        "repeated_share": _repeated_share(tokens),
-    }
-
-
-def _repeated_share(answers: Sequence[Sequence[int]]) -> float:
-    """The share of four-token runs that repeat an earlier one in the same answer."""
-    total = distinct = 0
-    for answer in answers:
-        runs = list(zip(*(answer[start:] for start in range(4)), strict=False))
-        total, distinct = total + len(runs), distinct + len(set(runs))
-    return (total - distinct) / max(total, 1)

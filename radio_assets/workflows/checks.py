@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from radio_assets.evidence.names import TESTS
+from radio_assets.store.verdicts import tests_in
+from radio_assets.study.settings import Study
+from radio_assets.workflows.graph import Stage
 from radio_assets.workflows.plan import Plan, Step
 
 _MARK_LOG10_P = -3
@@ -32,12 +34,16 @@ def _learned(facts: dict[str, Any]) -> tuple[bool, str]:
 
 
 def _shows_no_mark(facts: dict[str, Any]) -> tuple[bool, str]:
-    lowest, test = min((facts.get(f"{test}_log10_p", 0), test) for test in TESTS)
+    lowest, test = min(((facts[f"{t}_log10_p"], t) for t in tests_in(facts)), default=(0, "none"))
     return lowest > _CONTROL_LOG10_P, f"its lowest log10 p is {lowest:.1f}, by {test}"
 
 
 def _decoys_are_sound(facts: dict[str, Any]) -> tuple[bool, str]:
-    tried = {t: facts[f"{t}_details"]["decoys"] for t in TESTS if f"{t}_details" in facts}
+    tried = {
+        name.removesuffix("_details"): details["decoys"]
+        for name, details in facts.items()
+        if name.endswith("_details")
+    }
     findings = [
         f"{test}: {each['alarms']} of {each['keys']} at p ≤ 0.05, "
         f"lowest log10 p {each['lowest_log10_p']:.1f}"
@@ -66,10 +72,19 @@ CHECKS = {
     "watermarked_datasets": [_MARKED],
     "lora_adapters": [_LEARNED],
     "control_adapter": [_LEARNED],
+    "retrained_adapters": [_LEARNED],
+    "control_retrained": [_LEARNED],
     "detection_scores": [_DECOYS],
     "control_scores": [_NO_MARK, _DECOYS],
     "control_marked_scores": [_NO_MARK, _DECOYS],
 }
+
+
+def checks_for(stage: Stage, study: Study) -> list[Check]:
+    if stage.name == "lora_adapters" and study.existing.adapter:
+        return []
+    unmarked = stage.name == "detection_scores" and study.data.share == 0
+    return CHECKS.get("control_scores" if unmarked else stage.name, [])
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,11 +102,12 @@ class Failure:
 
 def failed_checks(plan: Plan) -> list[Failure]:
     """Judged afresh, because Dagster forgets a failed check by the next run."""
-    failures = []
-    for step in plan.steps():
+    failures: dict[tuple[str, str], Failure] = {}
+    for step in plan.with_sweeps():
         if step.artifact:
-            for check in CHECKS.get(step.stage.name, ()):
+            for check in checks_for(step.stage, plan.at(step.point).study):
                 passed, finding = check.judge(step.artifact.facts)
                 if not passed:
-                    failures.append(Failure(step, check, finding))
-    return failures
+                    found = step.artifact.fingerprint, check.name
+                    failures.setdefault(found, Failure(step, check, finding))
+    return list(failures.values())

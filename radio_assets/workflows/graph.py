@@ -1,9 +1,11 @@
 """A study's stages and what each is made from. Dagster's assets are built from this table."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from radio_assets.evidence.names import KEY_FREE, ON_MARKED_TEXT, TESTS, Test
-from radio_assets.study.settings import Cell
+from radio_assets.evidence.names import KEY_FREE, ON_MARKED_TEXT, TESTS
+from radio_assets.study.settings import Cell, Study
+from radio_assets.study.sweeps import Point
 
 CELL, WINDOW = ("delta", "h"), ("h",)
 
@@ -17,7 +19,8 @@ class Stage:
     inputs: dict[str, str]
     """By role, the stage that supplies it."""
     description: str
-    tests: tuple[Test, ...] = ()
+    tests: tuple[str, ...] = ()
+    used: Callable[[Study], object] = lambda study: True
 
     @property
     def is_control(self) -> bool:
@@ -27,8 +30,8 @@ class Stage:
         """This stage's partition that serves `cell`."""
         return Cell(**{axis: getattr(cell, axis) for axis in self.axes})
 
-    def label(self, cell: Cell) -> str:
-        return f"{self.name} ({cell})" if self.axes else self.name
+    def label(self, cell: Cell, point: Point | None = None) -> str:
+        return f"{self.name} ({point.key if point else cell})" if point or self.axes else self.name
 
 
 _KEY_FREE = {
@@ -38,9 +41,51 @@ _KEY_FREE = {
 }
 _MARKED = {
     "key": "watermark_key",
-    "marked": "watermarked_datasets",
+    "marked": "trained_rows",
     "teacher_on_marked": "teacher_on_marked",
 }
+
+
+def _training(axes: tuple[str, ...], *names: str) -> tuple[Stage, ...]:
+    """From mixed rows to a finished student. The control and the cells go the same way."""
+    mixed, paraphrased, edited, quality, adapter, retrained = names
+    whose = "one cell's watermarked answers" if axes else "answers without the watermark"
+    return (
+        Stage(
+            paraphrased,
+            "paraphrases",
+            axes,
+            {"dataset": mixed},
+            "The training answers in another model's words.",
+            used=lambda study: study.paraphraser.model,
+        ),
+        Stage(
+            edited,
+            "edits",
+            axes,
+            {"dataset": paraphrased},
+            "The training answers with words replaced, deleted and inserted.",
+            used=lambda study: study.data.edited,
+        ),
+        _quality(quality, axes, edited, "training answers"),
+        Stage(adapter, "adapter", axes, {"dataset": edited}, f"A student fine-tuned on {whose}."),
+        Stage(
+            retrained,
+            "adapter",
+            axes,
+            {"adapter": adapter, "dataset": "clean_dataset"},
+            "The student after a second fine-tuning, on clean text.",
+            used=lambda study: study.retraining.rows,
+        ),
+    )
+
+
+def _quality(name: str, axes: tuple[str, ...], text: str, what: str) -> Stage:
+    description = f"Perplexity under an unmarked judge, repetition and length of the {what}."
+    return Stage(
+        name, "quality", axes, {"text": text}, description, used=lambda study: study.judge.tokens
+    )
+
 
 _TABLE = (
     Stage(
@@ -60,6 +105,14 @@ _TABLE = (
         "Answers without the watermark: the teacher's, or the dataset's own.",
     ),
     Stage(
+        "clean_dataset",
+        "dataset",
+        (),
+        {"prompts": "alpaca_prompts"},
+        "Answers without the watermark, for a second fine-tuning.",
+        used=lambda study: study.retraining.rows,
+    ),
+    Stage(
         "unmarked_answers",
         "dataset",
         (),
@@ -74,19 +127,30 @@ _TABLE = (
         "The teacher's probabilities on its own answers: which pairs a mark would sway.",
     ),
     Stage(
-        "control_adapter",
-        "adapter",
+        "control_mixed",
+        "mixture",
         (),
-        {"dataset": "control_dataset"},
-        "A student fine-tuned like the others, on answers without the watermark.",
+        {"unmarked": "control_dataset"},
+        "The rows that the control trains on.",
+        used=lambda study: study.data.rows,
+    ),
+    *_training(
+        (),
+        "control_mixed",
+        "control_paraphrased",
+        "control_edited",
+        "control_dataset_quality",
+        "control_adapter",
+        "control_retrained",
     ),
     Stage(
         "control_completions",
         "completions",
         (),
-        {"adapter": "control_adapter", "probes": "probe_prompts"},
+        {"adapter": "control_retrained", "probes": "probe_prompts"},
         "The control's answers to the probes.",
     ),
+    _quality("control_quality", (), "control_completions", "control's answers"),
     Stage(
         "control_expectations",
         "expectations",
@@ -98,7 +162,7 @@ _TABLE = (
         "control_on_unmarked",
         "reading",
         (),
-        {"text": "unmarked_answers", "adapter": "control_adapter"},
+        {"text": "unmarked_answers", "adapter": "control_retrained"},
         "The control's probabilities on unmarked text, for `open-contrast`.",
     ),
     Stage(
@@ -122,19 +186,38 @@ _TABLE = (
         "The teacher's answers, with the watermark at one strength δ and window size h.",
     ),
     Stage(
-        "lora_adapters",
-        "adapter",
+        "mixed_datasets",
+        "mixture",
         CELL,
-        {"dataset": "watermarked_datasets"},
-        "A student fine-tuned on one cell's watermarked answers.",
+        {"marked": "watermarked_datasets", "unmarked": "control_dataset"},
+        "The rows that a student trains on: marked ones, and the control's.",
+        used=lambda study: study.data.rows or 0 < study.data.share < 1,
+    ),
+    Stage(
+        "trained_rows",
+        "mixture",
+        CELL,
+        {"marked": "watermarked_datasets"},
+        "The marked rows that the student trained on, for an owner who knows which they are.",
+        used=lambda study: study.data.read == "trained",
+    ),
+    *_training(
+        CELL,
+        "mixed_datasets",
+        "paraphrased_datasets",
+        "edited_datasets",
+        "dataset_quality",
+        "lora_adapters",
+        "retrained_adapters",
     ),
     Stage(
         "completions",
         "completions",
         CELL,
-        {"adapter": "lora_adapters", "probes": "probe_prompts"},
+        {"adapter": "retrained_adapters", "probes": "probe_prompts"},
         "The student's answers to the probes. No watermark is applied here.",
     ),
+    _quality("student_quality", CELL, "completions", "student's answers"),
     Stage(
         "reference_expectations",
         "expectations",
@@ -146,21 +229,21 @@ _TABLE = (
         "teacher_on_marked",
         "reading",
         CELL,
-        {"text": "watermarked_datasets"},
+        {"text": "trained_rows"},
         "The unmarked teacher's probabilities on the marked text, for `soft-reading`.",
     ),
     Stage(
         "student_on_marked",
         "reading",
         CELL,
-        {"text": "watermarked_datasets", "adapter": "lora_adapters"},
+        {"text": "trained_rows", "adapter": "retrained_adapters"},
         "The student's probabilities on the marked text, for `reading` and `soft-reading`.",
     ),
     Stage(
         "student_on_unmarked",
         "reading",
         CELL,
-        {"text": "unmarked_answers", "adapter": "lora_adapters"},
+        {"text": "unmarked_answers", "adapter": "retrained_adapters"},
         "The student's probabilities on unmarked text, for `open-contrast`.",
     ),
     Stage(
@@ -182,7 +265,7 @@ _TABLE = (
         "control_on_marked",
         "reading",
         CELL,
-        {"text": "watermarked_datasets", "adapter": "control_adapter"},
+        {"text": "trained_rows", "adapter": "control_retrained"},
         "The control's probabilities on one cell's marked text, which it never trained on.",
     ),
     Stage(
@@ -195,6 +278,33 @@ _TABLE = (
     ),
 )
 STAGES = {stage.name: stage for stage in _TABLE}
-"""In an order in which they can run."""
+"""All that a study can have, in an order in which they can run."""
 
-MODEL_KINDS = ("dataset", "adapter", "completions", "expectations", "reading")
+MODEL_KINDS = (
+    "dataset",
+    "paraphrases",
+    "adapter",
+    "completions",
+    "expectations",
+    "reading",
+    "quality",
+)
+
+
+def stages_of(study: Study) -> dict[str, Stage]:
+    """Where a study does not use a stage, that stage's first input takes its place."""
+    unused = {"marked": study.data.share == 0, "unmarked": study.data.share == 1}
+    stages: dict[str, Stage] = {}
+    stand_ins: dict[str, str] = {}
+    for stage in _TABLE:
+        inputs = {role: stand_ins.get(name, name) for role, name in stage.inputs.items()}
+        if stage.name == "mixed_datasets":
+            inputs = {role: name for role, name in inputs.items() if not unused[role]}
+        if stage.name == "lora_adapters" and study.existing.adapter:
+            inputs = {"key": "watermark_key"}
+        if stage.used(study):
+            own = study.detection.tests if "contrast" in stage.tests else ()
+            stages[stage.name] = replace(stage, inputs=inputs, tests=stage.tests + own)
+        else:
+            stand_ins[stage.name] = next(iter(inputs.values()))
+    return stages

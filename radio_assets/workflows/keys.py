@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from radio_assets.errors import KeyRingError, ModelError, SettingError, require
-from radio_assets.evidence.names import KEY_FREE, ON_MARKED_TEXT, Test
+from radio_assets.evidence.names import KEY_FREE, ON_MARKED_TEXT
 from radio_assets.store.artifacts import Artifacts
 from radio_assets.store.folder import DataFolder
 from radio_assets.store.key_notes import read_notes
@@ -80,7 +80,7 @@ def check_vocabulary(stored: StoredKey, tokenizer: PreTrainedTokenizerFast) -> N
         )
 
 
-def check_test(test: Test, scheme: Scheme) -> None:
+def check_test(test: str, scheme: Scheme) -> None:
     require(
         not (scheme.marks_tokens and test in ON_MARKED_TEXT),
         f"{test} would flag innocent models under a {scheme.key.scheme} key, because marked text "

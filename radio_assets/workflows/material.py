@@ -6,16 +6,18 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
-from radio_assets.errors import ArtifactError
+from radio_assets.errors import ArtifactError, require
 from radio_assets.evidence import contrast, plain
 from radio_assets.evidence.contrast import Expectations, Teaching
-from radio_assets.evidence.names import Test
+from radio_assets.evidence.names import KEY_FREE, Test
 from radio_assets.evidence.ngrams import counted_expectations
 from radio_assets.evidence.passages import Passages
 from radio_assets.evidence.table import Table
 from radio_assets.store.artifacts import Artifact
+from radio_assets.watermark.outside import resolve
 from radio_assets.workflows.tables import ROWS, expectations_of, rows_of
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ ROLES: dict[Test, tuple[str, ...]] = {
 }
 """What each test reads. The first is the text whose tokens are counted."""
 
+_KEY_FREE_ROLES = {role for test in KEY_FREE for role in ROLES[test]}
 _KEY_FREE_INPUTS = ("unmarked", "teacher_on_unmarked")
 
 
@@ -68,7 +71,7 @@ class Material:
         self.exhibits, self.tokenizer, self.h, self._by_token = exhibits, tokenizer, h, by_token
         self._texts: dict[str, Passages] = {}
 
-    def table(self, test: Test) -> Table:
+    def table(self, test: str) -> Table:
         match test:
             case "count":
                 return plain.count_table(self.text("completions"))
@@ -80,10 +83,28 @@ class Material:
             case "open-contrast":
                 return contrast.open_contrast_table(*self._both_read("unmarked"), self.teaching)
             case "reading":
-                suspect = self._expectations("suspect_on_marked")
+                suspect = self.expectations("suspect_on_marked")
                 return plain.reading_table(self.text("marked").head(len(suspect.tokens)), suspect)
             case "soft-reading":
                 return contrast.soft_reading_table(*self._both_read("marked"))
+        return self._outside(test)
+
+    def _outside(self, test: str) -> Table:
+        """A user's own test sees no marked text, so its p-value holds whatever its weights are."""
+        key_free = {role: each for role, each in self.exhibits.items() if role in _KEY_FREE_ROLES}
+        table = resolve(test)(Material(key_free, self.tokenizer, self.h, self._by_token))
+        shaped = all(hasattr(table, name) for name in ("windows", "tokens", "length", "weights"))
+        require(shaped, f"{test} must return a table, such as a SummedTable.")
+        pairs = np.column_stack([table.windows, table.tokens])
+        require(
+            pairs.shape[1] == self.h + 1 and len(np.unique(pairs, axis=0)) == len(pairs),
+            f"{test} must list each pair once, with a window of h tokens. SummedTable does so.",
+        )
+        require(
+            bool(np.isfinite(table.weights(table.length)).all()),
+            f"{test} gave weights that are not numbers.",
+        )
+        return table
 
     def text(self, role: str) -> Passages:
         if role not in self._texts:
@@ -99,19 +120,17 @@ class Material:
         teacher = self._reference("unmarked", "teacher_on_unmarked")
         return Teaching.of(self.text("unmarked").head(len(teacher.tokens)), teacher)
 
-    def _expectations(self, role: str) -> Expectations:
+    def expectations(self, role: str) -> Expectations:
         found = self.exhibits[role]
         assert isinstance(found, Expectations)
         return found
 
     def _reference(self, text: str, role: str) -> Expectations:
         if role in self.exhibits:
-            return self._expectations(role)
+            return self.expectations(role)
         return counted_expectations(self.text(text), self.text("unmarked"))
 
     def _both_read(self, role: str) -> tuple[Passages, Expectations, Expectations]:
-        suspect, teacher = (
-            self._expectations(f"{who}_on_{role}") for who in ("suspect", "teacher")
-        )
+        suspect, teacher = (self.expectations(f"{who}_on_{role}") for who in ("suspect", "teacher"))
         length = min(len(suspect.tokens), len(teacher.tokens))
         return self.text(role).head(length), suspect.head(length), teacher.head(length)

@@ -1,23 +1,25 @@
 """What a study asks for, beside what the data folder has: done, stale or missing."""
 
+import copy
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from pathlib import Path
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any, Literal
 
-from radio_assets.corpus.settings import Source
-from radio_assets.errors import InputError, KeyRingError, SettingError
-from radio_assets.store.artifacts import Artifact, Artifacts, Order, file_digest
+from radio_assets.errors import KeyRingError, SettingError
+from radio_assets.store.artifacts import Artifact, Artifacts, Order
 from radio_assets.store.folder import DataFolder
 from radio_assets.store.keyring import KeyRing, StoredKey
-from radio_assets.store.ledger import Ledger, StudyRecord
+from radio_assets.store.ledger import Ledger, Place
 from radio_assets.study.settings import Cell, Speaker, Study
+from radio_assets.study.sweeps import Point, points_of
+from radio_assets.watermark.outside import allow
 from radio_assets.workflows import specs
-from radio_assets.workflows.graph import STAGES, Stage
-from radio_assets.workflows.revisions import pinned
+from radio_assets.workflows.graph import Stage, stages_of
+from radio_assets.workflows.orders import spec_for
+from radio_assets.workflows.revisions import folder_revision, pinned
 
-_TEACHING_TOKENS = 2**18
+POINT_ENDS = ("dataset_quality", "student_quality", "detection_scores")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,7 @@ class Step:
 
     stage: Stage
     cell: Cell
+    point: Point | None
     spec: specs.Spec | None
     """None until the key exists."""
     inputs: dict[str, "Step"]
@@ -34,6 +37,14 @@ class Step:
     artifact: Artifact | None
     previous: Artifact | None
     """What the study last had in this place."""
+
+    @property
+    def place(self) -> Place:
+        return self.stage.name, self.cell.delta, self.cell.h, self.point.key if self.point else None
+
+    @property
+    def is_control(self) -> bool:
+        return self.point.is_control if self.point else self.stage.is_control
 
     @property
     def state(self) -> Literal["done", "stale", "missing"]:
@@ -56,7 +67,7 @@ class Step:
         if self.artifact or not self.previous:
             return None
         old = dict(_flatten(self.previous.manifest.settings))
-        new = dict(_flatten(asdict(self.spec))) if self.spec else old
+        new = dict(_flatten(specs.settings_of(self.spec))) if self.spec else old
         changes = [
             f"{name} changed from {_brief(old.get(name))} to {_brief(value)}"
             for name, value in new.items()
@@ -67,55 +78,90 @@ class Step:
         for role, step in self.inputs.items():
             if not step.artifact:
                 return step.why_stale or f"{step.stage.name} is missing"
-            if step.artifact.content != self.previous.manifest.inputs[role]["content"]:
+            if step.artifact.content != self.previous.manifest.inputs.get(role, {}).get("content"):
                 return f"{step.stage.name} changed"
         return "its inputs changed"
 
     def __str__(self) -> str:
-        return self.stage.label(self.cell)
+        return self.stage.label(self.cell, self.point)
 
 
 class Plan:
     """A snapshot: make a new one after any work."""
 
     def __init__(self, study: Study, folder: DataFolder) -> None:
-        self.study, self.folder = study, folder
-        self._artifacts = Artifacts(folder)
-        self._addresses = {
-            (entry.asset, Cell(entry.delta, entry.h)): entry.address
-            for entry in Ledger(folder).read(study.name).entries
-        }
+        allow(study.modules)
+        self.study, self.folder, self.root = study, folder, self
+        self.point: Point | None = None
+        self.stages = stages_of(study)
+        self._record = Ledger(folder).read(study.name)
+        self._addresses = {entry.place: entry.address for entry in self._record.entries}
+        self._find = cache(Artifacts(folder).find)
+        self._pin = cache(partial(pinned, folder=folder))
+        self._pin_adapter = cache(partial(folder_revision, folder=folder, config="*config.json"))
         self._steps: dict[tuple[str, Cell], Step] = {}
+        self._points: dict[str, Plan] = {}
+
+    def at(self, point: Point | None) -> "Plan":
+        """The plan of one point of a sweep."""
+        if point and point.key not in self._points:
+            plan = self._points[point.key] = copy.copy(self.root)
+            plan.study, plan.point, plan.stages = point.study, point, stages_of(point.study)
+            plan._steps = {}
+            vars(plan).pop("key", None)
+        return self._points[point.key] if point else self.root
+
+    @cached_property
+    def points(self) -> list[Point]:
+        return points_of(self.root.study)
 
     def steps(self, cells: list[Cell] | None = None) -> list[Step]:
-        """All that the cells and their control need, in an order in which it can run."""
+        """All that the cells and their control need, or the point, in an order that can run."""
+        if self.point:
+            ends = [name for name in POINT_ENDS if name in self.stages]
+            return self.toward(*(self.step(name, self.point.cell) for name in ends))
         return [
             self.step(stage.name, cell)
-            for stage in STAGES.values()
+            for stage in self.stages.values()
             for cell in dict.fromkeys(map(stage.project, cells or self.study.grid.cells))
         ]
 
+    def with_sweeps(self, cells: list[Cell] | None = None) -> list[Step]:
+        points = [point for point in self.points if not cells or point.cell in cells]
+        return [*self.steps(cells), *(step for each in points for step in self.at(each).steps())]
+
+    def toward(self, *ends: Step) -> list[Step]:
+        """These steps of one cell, and all behind them."""
+        found, waiting = {}, list(ends)
+        while waiting:
+            step = waiting.pop()
+            if step.stage.name not in found:
+                found[step.stage.name] = step
+                waiting += step.inputs.values()
+        return [found[name] for name in self.stages if name in found]
+
     def step(self, asset: str, cell: Cell) -> Step:
-        stage = STAGES[asset]
-        place = (asset, stage.project(cell))
-        if place not in self._steps:
-            spec = self._spec(stage, place[1])
+        stage = self.stages[asset]
+        cell = stage.project(cell)
+        if (asset, cell) not in self._steps:
+            spec = spec_for(stage, cell, self.study, self.key, self._pin, self._pin_adapter)
             inputs = {role: self.step(name, cell) for role, name in stage.inputs.items()}
             made = {role: step.artifact for role, step in inputs.items() if step.artifact}
-            ready = spec is not None and len(made) == len(inputs)
-            order = Order(stage.kind, asdict(spec), made) if spec and ready else None
-            artifact = self._artifacts.find(order.address) if order else None
-            step = Step(stage, place[1], spec, inputs, order, artifact, self._previous(*place))
-            self._steps[place] = step
-        return self._steps[place]
+            ready = len(made) == len(inputs)
+            order = Order(stage.kind, specs.settings_of(spec), made) if spec and ready else None
+            artifact = self._find(order.address) if order else None
+            previous = self._previous(asset, cell)
+            step = Step(stage, cell, self.point, spec, inputs, order, artifact, previous)
+            self._steps[asset, cell] = step
+        return self._steps[asset, cell]
 
-    @cached_property
+    @property
     def teacher(self) -> Speaker:
-        return pinned(self.study.teacher, self.folder)
+        return self._pin(self.study.teacher)
 
-    @cached_property
+    @property
     def student(self) -> Speaker:
-        return pinned(self.study.student, self.folder)
+        return self._pin(self.study.student)
 
     @cached_property
     def key(self) -> StoredKey | None:
@@ -127,6 +173,11 @@ class Plan:
                 raise KeyRingError(
                     f"The key file {ring.path(name)} is gone, and results depend on it. "
                     "Restore it, or set another key.name to start afresh."
+                )
+            if self.study.existing.answers or self.study.existing.adapter:
+                raise KeyRingError(
+                    f'[existing] needs the key that made the mark, and there is no key "{name}". '
+                    "Set key.name, or bring it in with `radio key import`."
                 )
             return None
         stored = ring.load(name)
@@ -141,67 +192,28 @@ class Plan:
 
     def check_decision(self) -> None:
         """Choosing the test or α after seeing p-values would make a false alarm likelier."""
-        record, decision = Ledger(self.folder).read(self.study.name), self.study.detection
+        record, decision = self._record, self.study.detection
         changes = {
             "primary": (record.primary_test, record.primary_test != decision.primary),
             "alpha": (record.alpha, decision.alpha > (record.alpha or 1)),
         }
         for setting, (was, changed) in changes.items():
-            if was and changed and self._has_scores(record):
+            if was and changed and self.root._has_scores():
                 raise SettingError(
                     f"detection.{setting} was {was} when this study was scored, and must be fixed "
                     "beforehand. Set it back, or start afresh with another key.name."
                 )
 
-    def _has_scores(self, record: StudyRecord) -> bool:
-        scored = [each for each in record.entries if each.asset == "detection_scores"]
-        keys = {a.manifest.key_id for e in scored if (a := self._artifacts.find(e.address))}
+    def _has_scores(self) -> bool:
+        scored = [each for each in self._record.entries if each.asset == "detection_scores"]
+        keys = {a.manifest.key_id for e in scored if (a := self._find(e.address))}
         return self.key is not None and self.key.key.key_id in keys
 
     def _previous(self, asset: str, cell: Cell) -> Artifact | None:
-        address = self._addresses.get((asset, cell))
-        return self._artifacts.find(address) if address else None
-
-    def _spec(self, stage: Stage, cell: Cell) -> specs.Spec | None:
-        study = self.study
-        quantized, tokens = study.training.method == "qlora", study.detection.read_tokens
-        match stage.kind:
-            case "key":
-                return specs.KeySpec(self.key.name, self.key.key.key_id) if self.key else None
-            case "prompts" if stage.name == "probe_prompts":
-                return _prompts_spec("probes", study.probes)
-            case "prompts":
-                return _prompts_spec("prompts", study.prompts)
-            case "dataset" if (stage.name, study.control.answers) == (
-                "control_dataset",
-                "original",
-            ):
-                return specs.OriginalsSpec()
-            case "dataset":
-                delta = None if cell.delta is None else float(cell.delta)  # 6 hashes unlike 6.0
-                return specs.AnswersSpec(self.teacher, study.generation, delta, cell.h)
-            case "adapter":
-                return specs.AdapterSpec(self.student, study.training)
-            case "completions":
-                return specs.CompletionsSpec(self.student, study.probing, quantized)
-            case "expectations":
-                return specs.ExpectationsSpec(self.teacher)
-            case "reading" if "adapter" in stage.inputs:
-                return specs.ReadingSpec(self.student, quantized, self.teacher, tokens)
-            case "reading":
-                if stage.name == "teacher_on_unmarked":
-                    tokens = max(tokens, _TEACHING_TOKENS)
-                return specs.ReadingSpec(self.teacher, False, self.teacher, tokens)
-            case _:
-                assert cell.h is not None
-                return specs.ScoresSpec(self.teacher, cell.h, stage.tests)
-
-
-def _prompts_spec(section: str, source: Source) -> specs.PromptsSpec:
-    try:
-        return specs.PromptsSpec(source, file_digest(Path(source.file)) if source.file else None)
-    except OSError as error:
-        raise InputError(f"{section}.file: cannot read {source.file}: {error.strerror}.") from error
+        address = self._addresses.get(
+            (asset, cell.delta, cell.h, self.point.key if self.point else None)
+        )
+        return self._find(address) if address else None
 
 
 def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

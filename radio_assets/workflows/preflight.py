@@ -3,15 +3,24 @@
 from radio_assets.errors import KeyRingError, require
 from radio_assets.evidence.names import OPEN
 from radio_assets.models.loading import context_limit
+from radio_assets.study.settings import Cell
+from radio_assets.watermark.outside import resolve
 from radio_assets.watermark.scheme import GreenScheme
 from radio_assets.workflows.keys import check_test, check_vocabulary
 from radio_assets.workflows.plan import Plan
+from radio_assets.workflows.specs import speakers_of
+from radio_assets.workflows.tampering import marked_rows
 from radio_assets.workflows.voice import voice_of
 
 
 def preflight(plan: Plan) -> None:
     """Planning the steps already finds missing files and models; this opens the models."""
-    plan.steps()
+    steps = plan.steps(plan.study.grid.cells[:1])
+    for speaker in {each for step in steps if step.spec for each in speakers_of(step.spec)}:
+        voice_of(speaker)
+    for test in plan.study.detection.tests:
+        require(callable(resolve(test)), f"{test} must be a function.")
+    _check_rows(plan)
     study, teacher, student = plan.study, voice_of(plan.teacher), voice_of(plan.student)
     for voice, section, sampling in (
         (teacher, "generation", study.generation),
@@ -46,3 +55,13 @@ def preflight(plan: Plan) -> None:
                 f'The key "{plan.key.name}" is for {plan.key.key.vocab_size} logits, '
                 f"and the teacher has {width}."
             )
+
+
+def _check_rows(plan: Plan) -> None:
+    study, prompts = plan.study, plan.step("alpaca_prompts", Cell()).artifact
+    if prompts and not study.existing.answers:
+        there = prompts.facts["rows"]
+        wanted = {"data.rows": study.data.rows or 0, "retraining.rows": study.retraining.rows}
+        for setting, rows in wanted.items():
+            require(rows <= there, f"{setting} is {rows:,}, but there are only {there:,} prompts.")
+        marked_rows(study.data.rows or there, study.data.share)

@@ -6,7 +6,14 @@ from pathlib import Path
 from radio_assets.store.artifacts import Artifact
 from radio_assets.store.ledger import Ledger
 from radio_assets.store.verdicts import Verdict, judge
+from radio_assets.workflows import specs
 from radio_assets.workflows.plan import Plan, Step
+
+_WHY_SKIPPED: dict[type, str] = {
+    specs.PromptsSpec: "empty, repeated or no prompt",
+    specs.OriginalsSpec: "no answer",
+    specs.GivenAnswersSpec: "no prompt or no answer",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,10 +65,20 @@ def results_of(plan: Plan) -> list[Result]:
     ]
 
 
+def skipped_rows(plan: Plan) -> list[str]:
+    """In words, for each source and kind of answers that lost rows."""
+    found: dict[str, str] = {}
+    for step in plan.with_sweeps():
+        if step.artifact and (count := step.artifact.facts.get("skipped_rows")):
+            why = _WHY_SKIPPED.get(type(step.spec), "too long for the model's context")
+            found.setdefault(step.stage.name, f"{count:,} in {step.stage.name} ({why})")
+    return list(found.values())
+
+
 def report_path(plan: Plan) -> Path:
     return plan.folder.root / "reports" / f"{plan.study.name}.html"
 
 
 def report_is_current(plan: Plan) -> bool:
     report, record = report_path(plan), Ledger(plan.folder).path(plan.study.name)
-    return report.exists() and report.stat().st_mtime_ns > record.stat().st_mtime_ns
+    return report.exists() and report.stat().st_mtime_ns >= record.stat().st_mtime_ns

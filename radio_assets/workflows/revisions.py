@@ -15,7 +15,7 @@ _MODEL_FILES = (*_WEIGHTS, ".json", ".jinja", ".model", ".txt")
 def pinned(speaker: Speaker, folder: DataFolder) -> Speaker:
     local = Path(speaker.model)
     if local.is_absolute():
-        return replace(speaker, revision=_folder_revision(local, folder))
+        return replace(speaker, revision=folder_revision(local, folder))
     return replace(speaker, revision=_hub_revision(speaker.model, speaker.revision))
 
 
@@ -41,15 +41,19 @@ def _hub_revision(name: str, revision: str | None) -> str:
     except (OSError, errors.HTTPError, errors.EntryNotFoundError) as error:
         raise ModelError(
             f"Cannot download the model {name}. Check the name and the connection; "
-            "a gated model also needs `hf auth login`."
+            "a gated model also needs `hf auth login`. To work offline, run `radio fetch` first."
         ) from error
     return Path(config).parent.name
 
 
-def _folder_revision(model: Path, folder: DataFolder) -> str:
-    files = sorted(path for path in model.glob("*") if path.suffix in _MODEL_FILES)
-    if not (model / "config.json").is_file() or not any(path.suffix in _WEIGHTS for path in files):
-        raise ModelError(f"The model {model} is not a folder with config.json and weights.")
+def model_files(model: Path) -> list[Path]:
+    return sorted(path for path in model.glob("*") if path.suffix in _MODEL_FILES)
+
+
+def folder_revision(model: Path, folder: DataFolder, config: str = "config.json") -> str:
+    files = model_files(model)
+    if not any(model.glob(config)) or not any(path.suffix in _WEIGHTS for path in files):
+        raise ModelError(f"The model {model} is not a folder with {config} and weights.")
     # Hashing 7B weights takes many seconds, so remember it for as long as they are untouched.
     stamps = [(str(path), path.stat().st_size, path.stat().st_ctime_ns) for path in files]
     memo = folder.private("locks") / f"model-{digest(stamps)[:24]}"

@@ -5,10 +5,10 @@ change an artifact is in its address, and whatever cannot does not make it stale
 spec's `version` when a change to the code should redo that work.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from radio_assets.corpus.settings import Source
-from radio_assets.evidence.names import Test
 from radio_assets.models.settings import Recipe, Sampling
 from radio_assets.study.settings import Speaker
 
@@ -33,6 +33,41 @@ class AnswersSpec:
     generation: Sampling
     delta: float | None
     h: int | None
+    code: str | None = None
+    """The digest of a user's own code, where that is used."""
+    version: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class GivenAnswersSpec:
+    teacher: Speaker
+    file: str
+    contents: str
+    delta: float | None
+    h: int
+    code: str | None = None
+    version: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class MixtureSpec:
+    rows: int | None
+    share: float
+    version: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class ParaphrasesSpec:
+    paraphraser: Speaker
+    instruction: str
+    generation: Sampling
+    version: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class EditsSpec:
+    edited: float
+    seed: int
     version: int = 1
 
 
@@ -46,6 +81,16 @@ class OriginalsSpec:
 class AdapterSpec:
     student: Speaker
     training: Recipe
+    first_rows: int | None = None
+    """For a second fine-tuning, how many of the dataset's rows it takes."""
+    version: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class GivenAdapterSpec:
+    student: Speaker
+    folder: str
+    contents: str
     version: int = 1
 
 
@@ -76,10 +121,18 @@ class ReadingSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class QualitySpec:
+    judge: Speaker
+    tokens: int
+    version: int = 1
+
+
+@dataclass(frozen=True, slots=True)
 class ScoresSpec:
     teacher: Speaker
     h: int
-    tests: tuple[Test, ...]
+    tests: tuple[str, ...]
+    code: str | None = None
     version: int = 2
 
 
@@ -93,4 +146,22 @@ Spec = (
     | ExpectationsSpec
     | ReadingSpec
     | ScoresSpec
+    | GivenAnswersSpec
+    | GivenAdapterSpec
+    | MixtureSpec
+    | ParaphrasesSpec
+    | EditsSpec
+    | QualitySpec
 )
+_OPTIONAL = ("code", "first_rows")
+
+
+def settings_of(spec: Spec) -> dict[str, Any]:
+    """An optional setting is in an address only where it is used."""
+    return {k: value for k, value in asdict(spec).items() if value or k not in _OPTIONAL}
+
+
+def speakers_of(spec: Spec) -> list[Speaker]:
+    """The first is the one whose weights work, in the stages that run a model."""
+    values = (getattr(spec, name) for name in spec.__dataclass_fields__)
+    return [value for value in values if isinstance(value, Speaker)]

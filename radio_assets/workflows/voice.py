@@ -1,20 +1,26 @@
 """Text in and out of one model: its tokenizer, its prompt template and its stop tokens."""
 
+import copy
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from jinja2 import TemplateError
 from transformers import GenerationConfig
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from radio_assets.errors import ModelError
+from radio_assets.evidence.passages import tokenize
 from radio_assets.store.folder import DataFolder
 from radio_assets.study.settings import CHAT, Speaker, Student
 from radio_assets.watermark.vocabulary import fingerprint, load_config, load_tokenizer
 from radio_assets.workflows.revisions import pinned
+
+_PLACE = "\ue000"  # A private-use character, which no template has.
 
 
 class Voice:
@@ -62,12 +68,43 @@ class Voice:
             ) from error
 
     def encode(self, prompts: Sequence[str]) -> list[list[int]]:
+        """Only the template can give special tokens. A prompt that spells one stays text."""
+        backend = self.tokenizer.backend_tokenizer
         # A chat template spells its own start token.
-        encodings = self.tokenizer.backend_tokenizer.encode_batch_fast(
-            [self.render(prompt) for prompt in prompts],
-            add_special_tokens=self._speaker.template != CHAT,
-        )
-        return [each.ids for each in encodings]
+        start = self._speaker.template != CHAT
+        rendered = [self.render(prompt) for prompt in prompts]
+        encoded = [e.ids for e in backend.encode_batch_fast(rendered, add_special_tokens=start)]
+        for at, prompt in enumerate(prompts):
+            if self._special.search(prompt):
+                before, _, after = self.render(_PLACE).partition(_PLACE)
+                opening = backend.encode(before, add_special_tokens=start).ids
+                encoded[at] = opening + self._as_text(prompt) + tokenize(self.tokenizer, [after])[0]
+        return encoded
+
+    def encode_answers(self, texts: Sequence[str]) -> list[list[int]]:
+        """A student must not learn to stop where an answer only spells the end-of-text token."""
+        pairs = zip(texts, tokenize(self.tokenizer, texts), strict=True)
+        return [self._as_text(text) if self._special.search(text) else ids for text, ids in pairs]
+
+    @cached_property
+    def _specials(self) -> dict[int, str]:
+        added = self.tokenizer.backend_tokenizer.get_added_tokens_decoder()
+        return {number: token.content for number, token in added.items() if token.special}
+
+    @cached_property
+    def _special(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, self._specials.values())) or "(?!)")
+
+    @cached_property
+    def _literal(self) -> Any:
+        backend = copy.deepcopy(self.tokenizer.backend_tokenizer)
+        backend.encode_special_tokens = True
+        return backend
+
+    def _as_text(self, text: str) -> list[int]:
+        # A vocabulary of whole words finds a special token even so.
+        ids = self._literal.encode(text, add_special_tokens=False).ids
+        return [number for number in ids if number not in self._specials]
 
     def decode(self, answers: Sequence[Sequence[int]]) -> list[str]:
         return self.tokenizer.backend_tokenizer.decode_batch(answers, skip_special_tokens=True)

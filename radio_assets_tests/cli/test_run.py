@@ -1,13 +1,10 @@
 import json
 import math
-import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 import dagster as dg
 import pytest
@@ -19,13 +16,8 @@ from radio_assets.store.keyring import KeyRing
 from radio_assets.study.files import load_study
 from radio_assets.study.settings import Cell
 from radio_assets.workflows.plan import Plan
+from radio_assets_tests.processes import RADIO, files_with, query
 from radio_assets_tests.tiny import WORDS, save_tiny_model, save_tiny_study
-
-RADIO = Path(sys.executable).with_name("radio")
-
-
-def query(radio, sql):
-    return json.loads(radio("sql", sql, "--json").out)
 
 
 def made(folder):
@@ -88,7 +80,7 @@ def test_a_change_redoes_only_what_depends_on_it(finished, radio, folder, line, 
     assert f"{line.split()[0]} changed from" in radio("status", finished).out
     assert radio("run", finished, "--cell", "6,1").code == 0
     new = Counter(kind for name, kind in made(folder).items() if name not in before)
-    assert new == redone | {"scores": 3}  # the cell's, and the control's
+    assert new == redone | {"scores": 3, "quality": 2}  # the cell's, and the control's
 
     # Cells scored under the old settings leave the results, but not the history.
     assert len(query(radio, "FROM detections")) == 12
@@ -187,9 +179,5 @@ def test_a_killed_run_resumes_to_the_same_result(finished, radio, folder):
 def test_the_secret_is_only_in_its_file(finished, radio, folder):
     outcome = radio("run", finished)
     secret = KeyRing(folder).load("tiny").key.secret
-    raw = [secret.to_bytes(16, "little"), secret.to_bytes(16, "big")]
-    spellings = [str(secret).encode(), *raw, *(each.hex().encode() for each in raw)]
-    files = [Path(root, name) for root, _, names in os.walk(folder.root) for name in names]
-    holders = [path for path in files if any(each in path.read_bytes() for each in spellings)]
-    assert holders == [KeyRing(folder).path("tiny")]
+    assert files_with(secret, folder.root) == [KeyRing(folder).path("tiny")]
     assert str(secret) not in outcome.out + outcome.err

@@ -28,7 +28,7 @@ def test_one_query_leads_from_a_p_value_to_its_key_and_models(finished, radio, f
     (found,) = rows(radio, "lineage", "--set", "delta=6", "--set", "h=1")
     (adapter,) = rows(radio, f"FROM adapters WHERE {STRONG}")
     (dataset,) = rows(radio, f"FROM datasets WHERE {STRONG}")
-    assert None not in found.values()
+    assert [name for name, value in found.items() if value is None] == ["point"]
     assert found["key_id"] == dataset["key_id"] == KeyRing(folder).load("tiny").key.key_id
     assert (found["adapter"], found["dataset"]) == (adapter["fingerprint"], dataset["fingerprint"])
     assert found["student_revision"].startswith("sha256:")
@@ -86,6 +86,8 @@ def test_a_deleted_database_is_rebuilt(finished, radio, folder):
 def test_text_stays_text(radio):
     table = radio("sql", "SELECT '=1+1' AS a, -2.5::DOUBLE AS b", "--csv").out
     assert list(csv.reader(io.StringIO(table))) == [["a", "b"], ["'=1+1", "-2.5"]]
+    table = radio("sql", "SELECT 'a' || chr(13) || '=1' AS a, ' =1' AS b", "--csv").out
+    assert list(csv.reader(io.StringIO(table)))[1:] == [["a\n=1", "' =1"]]
     shown = radio("sql", "SELECT '[red]x' || chr(27) || '[2J' AS a").out
     assert "[red]x\\x1b[2J" in shown
 
@@ -93,7 +95,7 @@ def test_text_stays_text(radio):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["gird"], "There are: cost, grid"),
+        (["gird"], "There are: cost, dataset_size"),
         (["cost", "--set", "prize=1"], "It takes: p, price, study"),
         (["DROP VIEW detections"], "query that reads"),
         (["SELECT * FROM nowhere"], "nowhere"),

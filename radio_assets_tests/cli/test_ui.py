@@ -2,12 +2,8 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
-import sys
-import time
 from itertools import pairwise
-from pathlib import Path
 
 import dagster as dg
 import pytest
@@ -18,6 +14,7 @@ from radio_assets.defs.launch import launch
 from radio_assets.defs.resources import Watcher
 from radio_assets.study.files import load_study
 from radio_assets.workflows.plan import Plan
+from radio_assets_tests.processes import RADIO, free_port, listening, wait_until
 from radio_assets_tests.tiny import save_tiny_study
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -32,18 +29,6 @@ OFFLINE = [
 ]
 
 
-def wait_until(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.5)
-
-
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 @pytest.fixture
 def study_file(tmp_path, tiny_model):
     return save_tiny_study(tmp_path / "study", tiny_model)
@@ -51,9 +36,8 @@ def study_file(tmp_path, tiny_model):
 
 @pytest.fixture
 def page(study_file, folder):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [Path(sys.executable).with_name("radio"), "ui", study_file, "--port", str(port)]
+    port = free_port()
+    command = [RADIO, "ui", study_file, "--port", str(port)]
     # The browser and the server need the cores too, and a tiny model needs only one.
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
     with subprocess.Popen(command, env=environment, start_new_session=True) as server:
@@ -122,4 +106,4 @@ def test_one_partition_then_a_backfill_then_the_report(page, study_file, folder,
 
     page.goto((folder.root / "reports/tiny.html").as_uri())
     expect(page.get_by_role("row", name=re.compile("^control"))).to_have_count(2)
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3

@@ -62,13 +62,13 @@ def student_of(checkpoint, quantized=False, recipe=RECIPE):
     student = Student(load_model(checkpoint, quantized=quantized), recipe, longest=75)
     # With B at zero, as it starts, A would have no gradient to compare.
     torch.manual_seed(0)
-    student.adapters.flat.data.normal_(std=0.02)
+    student.weights.flat.data.normal_(std=0.02)
     return student
 
 
 def assert_matches_peft(student, checkpoint, folder, quantized=False):
     tolerance = 1e-3 if checkpoint.precision == "float32" else 0.06
-    student.adapters.save(folder, checkpoint)
+    student.weights.save(folder, checkpoint)
     base = load_model(checkpoint, quantized=quantized)
     stock = PeftModel.from_pretrained(base, folder, is_trainable=True).eval()
     for layer in stock.modules():
@@ -78,7 +78,7 @@ def assert_matches_peft(student, checkpoint, folder, quantized=False):
     expected.backward()
 
     assert student.loss(BATCH, learn=True).item() == pytest.approx(expected.item(), tolerance / 10)
-    for name, layer in student.adapters.layers.items():
+    for name, layer in student.weights.layers.items():
         theirs = base.get_submodule(name)
         for ours, matrix in ((layer.a_grad, theirs.lora_A), (layer.b_grad, theirs.lora_B)):
             grad = matrix["default"].weight.grad
@@ -123,7 +123,7 @@ def test_with_no_memory_to_spare_weights_stay_4_bit_and_gradients_stay_the_same(
         monkeypatch.setattr(module, "free_memory", lambda device: 0)
     checkpoint = saved(name, "bfloat16")
     student = student_of(checkpoint, True)
-    layer, calls = next(iter(student.adapters.layers.values())), []
+    layer, calls = next(iter(student.weights.layers.values())), []
     layer.register_forward_hook(lambda *_: calls.append(1))
 
     assert_matches_peft(student, checkpoint, tmp_path, quantized=True)
@@ -163,5 +163,5 @@ def test_micro_batches_keep_within_their_budget(saved, kind, sizes):
 def test_gradients_are_pefts_on_a_gpu(saved, tmp_path, quantized):
     checkpoint = saved("llama", "auto")
     student = student_of(checkpoint, quantized)
-    assert student.adapters.flat.is_cuda
+    assert student.weights.flat.is_cuda
     assert_matches_peft(student, checkpoint, tmp_path, quantized)

@@ -131,3 +131,47 @@ def test_qlora_learns_with_the_paged_optimizer_on_a_gpu(checkpoint, tmp_path, pr
     training = train(replace(checkpoint, precision=precision), EXAMPLES, recipe, tmp_path)
     assert len(training.losses) == 20
     assert training.loss_after < 0.5 * training.loss_before
+
+
+def test_full_fine_tuning_takes_torchs_own_steps_and_saves_a_stock_model(checkpoint, tmp_path):
+    recipe = replace(RECIPE, method="full", batch_size=7, schedule="constant", learning_rate=1e-3)
+    stock, expected = load_model(checkpoint), []
+    optimizer = torch.optim.AdamW(stock.parameters(), 1e-3, weight_decay=0)
+    for _ in range(recipe.epochs):
+        (loss := stock_loss(stock, EXAMPLES)).backward()
+        torch.nn.utils.clip_grad_norm_(stock.parameters(), 1)
+        optimizer.step()
+        optimizer.zero_grad()
+        expected.append(loss.item())
+    training = train(checkpoint, EXAMPLES, recipe, tmp_path)
+    assert training.losses == pytest.approx(expected, rel=1e-3)
+    saved = load_model(replace(checkpoint, name=str(tmp_path)))
+    assert stock_loss(saved, EXAMPLES).item() == pytest.approx(training.loss_after, rel=1e-3)
+
+
+@pytest.mark.parametrize(("method", "precision"), [("lora", "float16"), ("full", "bfloat16")])
+def test_stopped_training_goes_on_to_the_same_weights(checkpoint, tmp_path, method, precision):
+    def stop(done, total):
+        if done == 4:
+            raise KeyboardInterrupt
+
+    arguments = replace(checkpoint, precision=precision), EXAMPLES, replace(RECIPE, method=method)
+    (whole := tmp_path / "whole").mkdir()
+    expected, seen = train(*arguments, whole), []
+    with pytest.raises(KeyboardInterrupt):
+        train(*arguments, tmp_path, resume=tmp_path, progress=stop)
+    resumed = train(*arguments, tmp_path, resume=tmp_path, progress=lambda n, _: seen.append(n))
+    assert resumed == expected and seen == [4, 5, 6]
+    (weights,) = whole.glob("*.safetensors")
+    assert weights.read_bytes() == (tmp_path / weights.name).read_bytes()
+
+
+def test_a_second_fine_tuning_starts_where_the_first_ended(checkpoint, tmp_path):
+    first = train(checkpoint, EXAMPLES, RECIPE, tmp_path)
+    second = train(checkpoint, EXAMPLES, RECIPE, tmp_path, start=tmp_path)
+    assert second.loss_before == first.loss_after < first.loss_before
+
+
+def test_a_loss_that_soars_is_an_error(checkpoint, tmp_path):
+    with pytest.raises(ModelError, match="diverged"):
+        train(checkpoint, EXAMPLES, replace(RECIPE, method="full", learning_rate=0.9), tmp_path)

@@ -11,7 +11,7 @@ ORDER = Order("notes", {"size": 1}, {})
 
 
 def make(folder, order=ORDER, text="whole"):
-    def build(draft):
+    def build(draft, _):
         (draft / "note").write_text(text)
         return {}
 
@@ -29,7 +29,7 @@ import os, signal
 from radio_assets.store.artifacts import Artifacts, Order
 from radio_assets.store.folder import DataFolder
 
-def build(draft):
+def build(draft, _):
     (draft / "half").write_text("ha")
     os.kill(os.getpid(), signal.SIGKILL)
 

@@ -1,8 +1,11 @@
+import gzip
+
 import pytest
 
 from radio_assets.corpus.prompts import load_prompts
 from radio_assets.errors import SettingError
 from radio_assets.study.files import BUILT_IN, load_study
+from radio_assets.study.sweeps import points_of
 
 
 def study_from(tmp_path, text, name="mine.toml"):
@@ -41,7 +44,7 @@ def test_another_model_does_not_inherit_the_revision(tmp_path):
         ("training.epochs = 1.5", "training.epochs"),
         ("training.epochs = true", "training.epochs cannot be true"),
         ("training.learning_rate = nan", "learning_rate"),
-        ('training.method = "full"', "training.method.*'qlora'"),
+        ('training.method = "half"', "training.method.*'qlora'"),
         ("training = 3", "training"),
         ("probing.top_p = 1.5", r"\[probing\], top_p"),
         ("grid.delta = [0]", "delta must be above 0"),
@@ -56,6 +59,16 @@ def test_another_model_does_not_inherit_the_revision(tmp_path):
         ('name = "../up"', "name"),
         ('name = "paper"', "built-in"),
         ("= 3", "TOML"),
+        ("data.rows = 1\nData.rows = 2", "data is set twice"),
+        ("data.share = 0", "only in a sweep"),
+        ("sweeps.a.data.shares = [1]", "did you mean share"),
+        ("sweeps.a.data.share = [5]", "share must be from 0 to 1"),
+        ("sweeps.a.data.share = [1, 1.0]", "repeats a value"),
+        ("sweeps.a.data.share = []", "has no values"),
+        ('sweeps.a.teacher.model = ["x"]', "cannot vary teacher"),
+        ('sweeps.a.cells = ["5,1"]', "not in the study's grid"),
+        ('existing.answers = "a"\ncontrol.answers = "original"', "own answers are marked"),
+        ('existing.adapter = "a"\nsweeps.a.training.rank = [1]', "trained already"),
     ],
 )
 def test_a_mistake_is_reported_by_name(tmp_path, line, message):
@@ -66,3 +79,20 @@ def test_a_mistake_is_reported_by_name(tmp_path, line, message):
 def test_a_circle_of_extends_is_refused(tmp_path):
     with pytest.raises(SettingError, match="extends itself"):
         study_from(tmp_path, 'extends = "mine.toml"')
+
+
+def test_a_study_as_people_type_it_is_the_clean_one(tmp_path):
+    clean = 'extends = "demo"\ntraining = { method = "qlora", batch_size = 4 }\n'
+    clean += "sweeps.a.data.share = [0.5, 1]"
+    typed = '\ufeff# Étude 日本語\r\n\r\nExtends = "demo"\r\n[Training]\r\nMethod = "QLoRA"\r\n'
+    typed += '"Batch Size" = "4"\r\n[SWEEPS.A]\r\nData.Share = ["0.5", "1"]'
+    (tmp_path / "Mine.toml.gz").write_bytes(gzip.compress(typed.encode()))
+    studies = study_from(tmp_path, clean), load_study(tmp_path / "Mine.toml.gz")
+    assert points_of(studies[0]) == points_of(studies[1])
+
+
+def test_a_points_name_outlasts_changes_to_its_sweep(tmp_path):
+    few = 'extends = "demo"\nsweeps.a.student.model = ["x/m"]'
+    more = 'extends = "demo"\nsweeps.a = { student.model = ["y/m", "x/m"], repeats = 2 }'
+    old, new = ({p.key for p in points_of(study_from(tmp_path, text))} for text in (few, more))
+    assert old < new and len(new) == 4

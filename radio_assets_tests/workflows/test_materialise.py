@@ -1,15 +1,21 @@
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from radio_assets.errors import ArtifactError, ModelError
+from radio_assets.models.generation import Answer
+from radio_assets.progress import silent
+from radio_assets.store.folder import DataFolder
 from radio_assets.study.files import load_study
 from radio_assets.study.settings import Cell, Speaker
 from radio_assets.workflows.checks import CHECKS
 from radio_assets.workflows.materialise import materialise
 from radio_assets.workflows.plan import Plan
 from radio_assets.workflows.revisions import pinned
+from radio_assets.workflows.voice import Voice
+from radio_assets_tests.processes import query
 from radio_assets_tests.tiny import save_tiny_model, save_tiny_study
 
 STRONG = Cell(6, 1)
@@ -85,3 +91,50 @@ def test_a_gated_model_is_reported_by_name(folder, monkeypatch):
 )
 def test_each_check_can_fail(asset, facts):
     assert not CHECKS[asset][0].judge(facts)[0]
+
+
+def test_stopped_generation_goes_on_from_its_last_shard(tmp_path, tiny_model, folder, monkeypatch):
+    def stop(done, total):
+        if done >= 100:
+            raise KeyboardInterrupt
+
+    def answers(place, progress):
+        materialise(study, place, "alpaca_prompts", Cell())
+        return materialise(study, place, "unmarked_answers", Cell(), progress=progress)[0]
+
+    monkeypatch.setattr("radio_assets.models.generation.PROMPTS_A_SHARD", 40)
+    study, seen = load_study(save_tiny_study(tmp_path, tiny_model)), []
+    with pytest.raises(KeyboardInterrupt):
+        answers(folder, stop)
+    resumed = answers(folder, lambda done, total: seen.append(done))
+    assert seen[0] == 80 and not list(folder.root.glob("artifacts/.*"))
+    assert resumed.content == answers(DataFolder(tmp_path / "whole"), silent).content
+
+
+def test_students_that_say_nothing_are_no_evidence(finished, radio, monkeypatch):
+    finished.write_text(finished.read_text() + "probing.seed = 5")
+    monkeypatch.setattr(
+        "radio_assets.workflows.answers.generate",
+        lambda _, prompts, *a, **k: [Answer([], True)] * len(prompts),
+    )
+    outcome = radio("run", finished, "--cell", "6,1", "--batch")
+    assert outcome.code == 0, outcome.err
+    rows = query(radio, "SELECT tokens, log10_p FROM detections WHERE is_primary")
+    assert rows == [{"tokens": 0, "log10_p": 0}] * 2
+
+
+def test_text_that_spells_a_special_token_stays_text(tmp_path, tiny_model):
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
+    letters = sorted(pre_tokenizers.ByteLevel.alphabet())
+    backend = Tokenizer(models.BPE({letter: at for at, letter in enumerate(letters)}, []))
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
+    shutil.copytree(tiny_model, tmp_path / "model")
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<eos>")
+    tokenizer.save_pretrained(tmp_path / "model")
+    voice, text = Voice(Speaker(str(tmp_path / "model"), template="Q{prompt}<eos>")), "a <eos> b"
+    (prompt,), (answer,) = voice.encode([text]), voice.encode_answers([text])
+    assert prompt.index(voice.end_token) == len(prompt) - 1 and voice.end_token not in answer
+    assert voice.decode([prompt, answer]) == [f"Q{text}", text]

@@ -1,0 +1,57 @@
+"""How large a model is, from its config alone, and how fast this machine multiplies."""
+
+import time
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from radio_assets.models.adapters import linear_layers, widths
+from radio_assets.models.loading import best_device, choose_dtype
+from radio_assets.models.runner import cache_shape
+from radio_assets.models.settings import Checkpoint
+from radio_assets.watermark.vocabulary import load_config
+
+_SIDE = {"cpu": 1024, "cuda": 4096}
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    parameters: int
+    widths: int
+    """Times the rank, the parameters of an adapter."""
+    itemsize: int
+    cache_bytes: int
+    """For one token."""
+    flops: float
+    """A second, on this machine and in the model's precision."""
+
+
+@cache
+def size_of(checkpoint: Checkpoint) -> Size:
+    config, dtype = (
+        load_config(checkpoint.name, checkpoint.revision),
+        choose_dtype(checkpoint.precision),
+    )
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(config, dtype=dtype, trust_remote_code=False)
+    return Size(
+        model.num_parameters(),
+        widths(linear_layers(model)),
+        dtype.itemsize,
+        cache_shape(model).bytes_per_token,
+        _flops(dtype),
+    )
+
+
+@cache
+def _flops(dtype: torch.dtype) -> float:
+    device = best_device()
+    side, seconds = _SIDE[device.type], []
+    matrix = torch.randn(side, side, device=device).to(dtype)
+    for _ in range(30):
+        started = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        seconds.append(time.perf_counter() - started)
+    return 2 * side**3 / min(seconds)

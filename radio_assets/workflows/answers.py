@@ -1,0 +1,153 @@
+"""Builders of rows: prompts, and the answers of teachers, paraphrasers and students."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from radio_assets.corpus.prompts import load_answers, load_prompts
+from radio_assets.errors import InputError
+from radio_assets.evidence.count import count
+from radio_assets.models.generation import generate
+from radio_assets.models.loading import context_limit
+from radio_assets.models.settings import Sampling
+from radio_assets.study.settings import Speaker
+from radio_assets.watermark.scheme import Watermark
+from radio_assets.workflows import specs, tampering
+from radio_assets.workflows.material import passages_of
+from radio_assets.workflows.quality import repeated_share
+from radio_assets.workflows.tables import ROWS, rows_of
+from radio_assets.workflows.voice import voice_of
+from radio_assets.workflows.work import Facts, Work
+
+
+def prompts(spec: specs.PromptsSpec, work: Work) -> Facts:
+    loaded = load_prompts(spec.source)
+    rows = pl.DataFrame({"prompt": loaded.prompts, "original": loaded.originals})
+    origin = {"source": spec.source.name, "revision": spec.contents or loaded.revision}
+    return origin | _store(rows, work, loaded.skipped)
+
+
+def teacher_answers(spec: specs.AnswersSpec, work: Work) -> Facts:
+    watermark = Watermark(work.key.key.colouring(), spec.delta, spec.h) if spec.h else None
+    asked = rows_of(work.inputs["prompts"])["prompt"].to_list()
+    rows, facts = _answer(spec.teacher, spec.generation, asked, work, watermark=watermark)
+    return _store(rows, work, len(asked) - len(rows)) | facts | _mark(rows, spec, work)
+
+
+def given_answers(spec: specs.GivenAnswersSpec, work: Work) -> Facts:
+    (exchanges, skipped), voice = load_answers(Path(spec.file)), voice_of(spec.teacher)
+    rows = pl.DataFrame(
+        [
+            (each.prompt, voice.render(each.prompt), each.answer, each.finished)
+            for each in exchanges
+        ],
+        schema=["prompt", "seen", "text", "finished"],
+        orient="row",
+    )
+    facts = _measures(rows, voice.encode_answers(rows["text"].to_list()))
+    return _store(rows, work, skipped) | facts | _mark(rows, spec, work)
+
+
+def original_answers(work: Work) -> Facts:
+    asked = rows_of(work.inputs["prompts"])
+    rows = asked.filter(pl.col("original") != "").select("prompt", text="original", finished=True)
+    if rows.is_empty():
+        raise InputError(
+            'control.answers or retraining.answers is "original", but the prompts have no '
+            '"output" column.'
+        )
+    return _store(rows, work, len(asked) - len(rows))
+
+
+def mixture(spec: specs.MixtureSpec, work: Work) -> Facts:
+    tables = {role: rows_of(each) for role, each in work.inputs.items()}
+    rows, marked = tampering.mix(
+        tables.get("marked"), tables.get("unmarked"), spec.rows, spec.share
+    )
+    return _store(rows, work) | {"marked_rows": marked}
+
+
+def paraphrases(spec: specs.ParaphrasesSpec, work: Work) -> Facts:
+    rows = rows_of(work.inputs["dataset"])
+    asked = [spec.instruction.replace("{text}", text) for text in rows["text"]]
+    answers, _ = _answer(spec.paraphraser, spec.generation, list(dict.fromkeys(asked)), work)
+    both = rows.with_columns(asked=pl.Series(asked)).join(
+        answers.select(asked="prompt", new="text", ended="finished"),
+        on="asked",
+        maintain_order="left",
+    )
+    new = both.select("prompt", text="new", finished=pl.col("finished") & pl.col("ended"))
+    kept = tampering.kept_share(both["text"].to_list(), new["text"].to_list())
+    return _store(new, work, len(rows) - len(new)) | {"kept_share": kept}
+
+
+def edits(spec: specs.EditsSpec, work: Work) -> Facts:
+    rows = rows_of(work.inputs["dataset"])
+    texts = tampering.edit(rows["text"].to_list(), spec.edited, spec.seed)
+    kept = tampering.kept_share(rows["text"].to_list(), texts)
+    return _store(rows.with_columns(text=pl.Series(texts)), work) | {"kept_share": kept}
+
+
+def completions(spec: specs.CompletionsSpec, work: Work) -> Facts:
+    options = {"adapter": work.inputs["adapter"].verified_folder(), "quantized": spec.quantized}
+    asked = rows_of(work.inputs["probes"])["prompt"].to_list()
+    rows, facts = _answer(spec.student, spec.probing, asked, work, **options)
+    return _store(rows, work, len(asked) - len(rows)) | facts
+
+
+def _answer(
+    speaker: Speaker, sampling: Sampling, offered: list[str], work: Work, **options: Any
+) -> tuple[pl.DataFrame, Facts]:
+    """Put to a model the prompts that fit its context."""
+    voice = voice_of(speaker)
+    limit = context_limit(voice.config)
+    encoded = zip(offered, voice.encode(offered), strict=True)
+    fitting = {prompt: tokens for prompt, tokens in encoded if len(tokens) < limit}
+    if not fitting:
+        raise InputError(f"No prompt fits in the {limit} tokens of {speaker.model}'s context.")
+    answers = generate(
+        speaker.checkpoint,
+        list(fitting.values()),
+        sampling,
+        stop_tokens=voice.stop_tokens,
+        resume=work.resume,
+        progress=work.progress,
+        **options,
+    )
+    tokens = [answer.tokens for answer in answers]
+    rows = pl.DataFrame(
+        {
+            "prompt": list(fitting),
+            "seen": [voice.render(prompt) for prompt in fitting],
+            "text": voice.decode(tokens),
+            "finished": [answer.finished for answer in answers],
+        }
+    )
+    return rows, _measures(rows, tokens)
+
+
+def _measures(rows: pl.DataFrame, tokens: list[list[int]]) -> Facts:
+    return {
+        "tokens": sum(map(len, tokens)),
+        "empty_answers": sum(not each for each in tokens),
+        "finished_share": rows["finished"].mean(),
+        "repeated_share": repeated_share(tokens),
+    }
+
+
+def _mark(
+    rows: pl.DataFrame, spec: specs.AnswersSpec | specs.GivenAnswersSpec, work: Work
+) -> Facts:
+    """Only measured. Keeping or dropping answers by their score would bias the experiment."""
+    if spec.h is None:
+        return {}
+    scheme, tokenizer = work.key.key.colouring(), voice_of(spec.teacher).tokenizer
+    mark = count(passages_of(rows, tokenizer, spec.h, scheme.marks_tokens), scheme)
+    mean = "green_share" if scheme.has_gamma else "mean_score"
+    return {mean: mark.score / max(mark.scored, 1), "mark_log10_p": mark.log10_p}
+
+
+def _store(rows: pl.DataFrame, work: Work, skipped: int = 0) -> Facts:
+    rows.write_parquet(work.folder / ROWS)
+    return {"rows": len(rows), "skipped_rows": skipped}

@@ -1,0 +1,58 @@
+"""What a mark costs: perplexity under a judge, repetition and length."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from radio_assets.evidence.passages import head_of
+from radio_assets.models.merging import load_merged
+from radio_assets.models.reading import Reader
+from radio_assets.progress import Progress
+from radio_assets.workflows.specs import QualitySpec
+from radio_assets.workflows.voice import voice_of
+
+
+def judge_rows(spec: QualitySpec, rows: pl.DataFrame, progress: Progress) -> dict[str, Any]:
+    voice, prompts = voice_of(spec.judge), rows["prompt"].to_list()
+    texts = voice.encode_answers(rows["text"].to_list())
+    # By the prompts alone, so that the control and each cell are judged on the same ones.
+    order = sorted(range(len(rows)), key=lambda at: hashlib.md5(prompts[at].encode()).digest())
+    sample = head_of([texts[at] for at in order], spec.tokens)
+    contexts = voice.encode([prompts[at] for at in order[: len(sample)]])
+    losses = Reader(load_merged(spec.judge.checkpoint)).losses(contexts, sample, progress)
+    return {
+        "rows": len(rows),
+        "mean_tokens": sum(map(len, texts)) / len(rows),
+        "finished_share": rows["finished"].mean(),
+        "repeated_share": repeated_share(texts),
+        **perplexity(np.split(losses, np.cumsum([len(text) for text in sample])[:-1])),
+    }
+
+
+def perplexity(losses: Sequence[np.ndarray]) -> dict[str, Any]:
+    """With its 95% interval. Tokens of one answer are alike, so answers are the sample's units."""
+    sums = np.array([np.nansum(each) for each in losses])
+    counts = np.array([np.isfinite(each).sum() for each in losses])
+    if (answers := int(np.count_nonzero(counts))) < 2:
+        return {"tokens": int(counts.sum())}
+    mean = sums.sum() / counts.sum()
+    error = math.sqrt(((sums - mean * counts) ** 2).sum() * answers / (answers - 1)) / counts.sum()
+    return {
+        "tokens": int(counts.sum()),
+        "perplexity": math.exp(mean),
+        "perplexity_low": math.exp(mean - 1.96 * error),
+        "perplexity_high": math.exp(mean + 1.96 * error),
+    }
+
+
+def repeated_share(answers: Sequence[Sequence[int]]) -> float:
+    """The share of four-token runs that repeat an earlier one in the same answer."""
+    total = distinct = 0
+    for answer in answers:
+        runs = list(zip(*(answer[start:] for start in range(4)), strict=False))
+        total, distinct = total + len(runs), distinct + len(set(runs))
+    return (total - distinct) / max(total, 1)

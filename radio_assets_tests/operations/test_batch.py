@@ -1,0 +1,51 @@
+import os
+import subprocess
+
+import dagster as dg
+import pytest
+
+from radio_assets.defs.adoption import adopt_work
+from radio_assets.defs.instance import open_instance
+from radio_assets.store.artifacts import Artifacts
+from radio_assets.store.folder import DataFolder
+from radio_assets_tests.processes import RADIO, RESULTS, query
+
+
+@pytest.mark.slow
+def test_concurrent_offline_jobs_give_the_local_results(
+    finished, radio, folder, tmp_path, with_key, monkeypatch
+):
+    expected, shared = query(radio, RESULTS), DataFolder(with_key(tmp_path / "shared"))
+    monkeypatch.setenv("RADIO_DATA_DIR", str(shared.root))
+    assert radio("fetch", finished).code == 0
+
+    # With the right to, each job has no network at all. The strong cell is run twice at once.
+    cut_off = (
+        ["unshare", "--net"] if not subprocess.run(["unshare", "--net", "true"]).returncode else []
+    )
+    environment = {**os.environ, "SLURM_JOB_ID": "1", "HF_HUB_OFFLINE": "1"}
+    jobs = [
+        subprocess.Popen(
+            [*cut_off, RADIO, "run", "tiny", "--cell", cell],
+            env=environment,
+            stderr=subprocess.PIPE,
+        )
+        for cell in ("2,1", "6,1", "2,2", "6,2", "6,1")
+    ]
+    logs = b"".join(job.communicate()[1] for job in jobs).decode()
+    assert [job.returncode for job in jobs] == [0] * 5, logs
+    assert logs.count("control_adapter: done") == logs.count("lora_adapters (δ 6, h 1): done") == 1
+    assert not (shared.root / "dagster").exists()
+    assert query(radio, RESULTS) == expected
+    contents = [{each.content for each in Artifacts(f).all()} for f in (folder, shared)]
+    assert contents[0] == contents[1]
+    assert "up to date" in radio("run", "tiny").err
+
+    with open_instance(shared) as instance:
+        for _ in range(2):
+            adopt_work(instance, shared)
+        shown = instance.fetch_materializations(
+            dg.AssetKey(["tiny", "detection_scores"]), 99
+        ).records
+    assert sorted(each.partition_key for each in shown) == ["2|1", "2|2", "6|1", "6|2"]
+    assert "detection_curve" in shown[0].asset_materialization.metadata

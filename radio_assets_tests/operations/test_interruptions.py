@@ -1,0 +1,108 @@
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from radio_assets.models import descent, generation
+from radio_assets.study.files import load_study
+from radio_assets.study.settings import Cell
+from radio_assets.workflows.plan import Plan
+from radio_assets_tests.processes import RESULTS, query, start_radio, wait_until
+from radio_assets_tests.tiny import save_tiny_study
+
+
+def save_often():
+    generation.PROMPTS_A_SHARD, descent.SECONDS_BETWEEN_CHECKPOINTS = 16, 0
+    descent._MOST_TIME_SAVING = 1
+
+
+@pytest.mark.slow
+def test_sigkill_at_twenty_random_moments_changes_no_result(
+    tmp_path, tiny_model, with_key, radio, monkeypatch
+):
+    study = save_tiny_study(
+        tmp_path, tiny_model, extra="grid = { delta = [6], h = [1] }\nprompts.limit = 64"
+    )
+
+    def finish(root):
+        process = start_radio(root, "run", study, log=tmp_path / "log", before=save_often)
+        process.join()
+        assert process.exitcode == 0, (tmp_path / "log").read_text()[-2000:]
+        assert not list(root.glob("artifacts/.*"))
+        monkeypatch.setenv("RADIO_DATA_DIR", str(root))
+        return query(radio, RESULTS)
+
+    expected, started = finish(with_key(tmp_path / "first")), time.monotonic()
+    assert finish(with_key(tmp_path / "second")) == expected
+    seconds, draw, kills, partial = time.monotonic() - started, random.Random(0), 0, set()
+    while kills < 20:
+        shutil.rmtree(root := tmp_path / "killed", ignore_errors=True)
+        process = start_radio(with_key(root), "run", study, before=save_often)
+        process.join(draw.uniform(0, seconds))
+        process.kill()
+        process.join()
+        if process.exitcode == -signal.SIGKILL:
+            kills += 1
+            partial.add(len(list(root.glob("artifacts/[!.]*"))))
+            assert finish(root) == expected
+    assert len(partial) >= 8
+
+
+def stop_at_step_30(number):
+    update, steps = descent.Descent._update, iter(range(1, 1000))
+
+    def counted(self, share_done):
+        if next(steps) == 30:
+            os.kill(os.getpid(), number)
+        update(self, share_done)
+
+    descent.Descent._update = counted
+
+
+@pytest.mark.parametrize(
+    ("number", "mode"), [(signal.SIGTERM, "--batch"), (signal.SIGINT, "--no-batch")]
+)
+def test_a_signal_keeps_a_checkpoint_and_says_how_to_go_on(
+    finished, folder, radio, tmp_path, monkeypatch, number, mode
+):
+    from functools import partial
+
+    adapter = Plan(load_study(finished), folder).step("lora_adapters", Cell(6, 1)).artifact
+    shutil.rmtree(adapter.folder)
+    log, before = tmp_path / "log", partial(stop_at_step_30, number)
+    process = start_radio(folder.root, "run", finished, mode, log=log, before=before)
+    wait_until(lambda: process.exitcode is not None, 120, 0.1)
+    assert process.exitcode == 130, log.read_text()
+    assert "same command to go on" in log.read_text() and "Traceback" not in log.read_text()
+
+    steps, update = [], descent.Descent._update
+    monkeypatch.setattr(descent.Descent, "_update", lambda *a: steps.append(update(*a)))
+    assert radio("run", finished, mode).code == 0
+    again = Plan(load_study(finished), folder).step("lora_adapters", Cell(6, 1)).artifact
+    assert len(steps) == adapter.facts["steps"] - 30 and again.content == adapter.content
+
+
+def test_a_full_disk_is_named_and_loses_nothing(finished, folder, radio, tmp_path, monkeypatch):
+    expected, disk = query(radio, RESULTS), tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", disk]).returncode:
+        pytest.skip("needs the right to mount a small disk")
+    try:
+        shutil.rmtree(
+            Plan(load_study(finished), folder).step("lora_adapters", Cell(6, 1)).artifact.folder
+        )
+        shutil.copytree(folder.root, disk / "data")
+        monkeypatch.setenv("RADIO_DATA_DIR", str(disk / "data"))
+        for room, mode in ((0, "--no-batch"), (60_000, "--no-batch"), (60_000, "--batch")):
+            (disk / "filler").write_bytes(b"")
+            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - room))
+            outcome = radio("run", finished, mode)
+            assert outcome.code == 1 and "disk is full" in outcome.err
+        (disk / "filler").unlink()
+        assert radio("run", finished).code == 0 and query(radio, RESULTS) == expected
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
