@@ -13,7 +13,7 @@ from radio_assets.corpus.settings import Source
 from radio_assets.models.settings import Recipe, Sampling
 from radio_assets.store.folder import DataFolder
 from radio_assets.study.settings import Grid, Speaker, Student, Study
-from radio_assets.workflows.graph import STAGES
+from radio_assets.workflows.graph import stages_of
 from radio_assets.workflows.materialise import materialise
 
 
@@ -51,7 +51,7 @@ def radio(study: Study, folder: DataFolder, asset: str) -> Measure:
     from radio_assets.defs.resources import Store, Watcher
 
     (cell,) = study.grid.cells
-    for name in STAGES[asset].inputs.values():
+    for name in stages_of(study)[asset].inputs.values():
         bring_up(study, folder, name, cell)
     with open_instance(folder) as instance:
         _, seconds = timed(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.detection import write_shuffled
 
-_RADIO = str(Path(sys.executable).with_name("radio"))
+RADIO = str(Path(sys.executable).with_name("radio"))
 _LOAD = (
     "from radio_assets.definitions import defs; defs().get_repository_def().load_all_definitions()"
 )
@@ -27,12 +27,12 @@ def main() -> None:
 
     print("| Command | Seconds | GB |\n|---|--:|--:|")
     for label, command in {
-        "`radio --help`": [_RADIO, "--help"],
-        "`radio sql grid`": [_RADIO, "sql", "grid"],
+        "`radio --help`": [RADIO, "--help"],
+        "`radio sql grid`": [RADIO, "sql", "grid"],
         "Loading the definitions": [sys.executable, "-c", _LOAD],
-        "`radio run`, already finished": [_RADIO, "run", options.study],
+        "`radio run`, already finished": [RADIO, "run", options.study],
     }.items():
-        seconds = statistics.median(_run(command)[1] for _ in range(3))
+        seconds = statistics.median(measure(command)[1] for _ in range(3))
         print(f"| {label} | {seconds:.2f} | |", flush=True)
 
     with tempfile.TemporaryDirectory() as folder:
@@ -40,13 +40,13 @@ def main() -> None:
             source = options.data / "oasst1_en_texts.jsonl"
             path = write_shuffled(source, Path(folder, "texts.jsonl"), copies)
             arguments = [str(path), "--key", options.study, "--h", "4", "--json"]
-            output, took, peak = _run([_RADIO, "detect", *arguments])
+            output, took, peak = measure([RADIO, "detect", *arguments])
             found = json.loads(output)
             size = f"{found['tokens'] / 1e6:.0f}M tokens, {found['scored'] / 1e6:.0f}M pairs"
             print(f"| `radio detect`, {size} | {took:.1f} | {peak:.1f} |", flush=True)
 
 
-def _run(command: list[str]) -> tuple[bytes, float, float]:
+def measure(command: list[str]) -> tuple[bytes, float, float]:
     """Its output, its seconds, and its peak memory in GB."""
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)

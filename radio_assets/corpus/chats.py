@@ -29,8 +29,8 @@ def is_chat(value: Any) -> bool:
 def holds_chat(row: Row, column: str | None) -> bool:
     """In a CSV file, messages are JSON text."""
     value = row.get(column or "")
-    spelled = column in CHAT_COLUMNS and isinstance(value, str) and value.lstrip()[:1] == "["
-    return spelled or is_chat(value)
+    listed = value == [] or (isinstance(value, str) and value.lstrip()[:1] == "[")
+    return (listed and column in CHAT_COLUMNS) or is_chat(value)
 
 
 def turns_of(row: Row, column: str, number: int, source: str) -> list[Turn]:

@@ -9,8 +9,6 @@ from filelock import Timeout
 from radio_assets.defs.resources import run_lock
 from radio_assets.store.folder import DataFolder
 
-WORKER_TAG = "radio/worker"
-"""The run's id and its worker. A retry inherits tags, so the id says whose this one is."""
 _STEP_START = dg.DagsterEventType.STEP_START
 
 # To capture output, Dagster takes over the standard streams, and no progress bar could show.
@@ -42,14 +40,19 @@ def worker_lock(run_id: str) -> str:
     return f"worker-{run_id}"
 
 
+def claim_path(folder: DataFolder, run_id: str) -> Path:
+    """It names the run's worker. A tag would race with those that the launcher writes."""
+    return folder.private("locks") / f"claim-{run_id}"
+
+
 def fail_killed_runs(instance: dg.DagsterInstance, folder: DataFolder) -> None:
     """Dagster takes a killed run for a running one, and would keep the model pool for it."""
     status = dg.DagsterRunStatus
     for run in instance.get_runs(
         dg.RunsFilter(statuses=[status.STARTING, status.STARTED, status.CANCELING])
     ):
-        # A worker takes its lock before it tags the run, and a run its own before its first step.
-        if run.tags.get(WORKER_TAG, "").startswith(run.run_id):
+        # A worker takes its lock before it claims the run, and a run its own before its first step.
+        if claim_path(folder, run.run_id).exists():
             lock = worker_lock(run.run_id)
         elif instance.get_records_for_run(run.run_id, of_type=_STEP_START, limit=1).records:
             lock = run_lock(run.run_id)

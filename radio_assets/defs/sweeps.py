@@ -46,6 +46,10 @@ def _sweep_asset(
     study: Study, points: dict[str, Point], name: str, inputs: list[str]
 ) -> dg.AssetsDefinition:
     place, partitions = place_of(study, name, *inputs), dg.StaticPartitionsDefinition(list(points))
+    if inputs == _SHARED:
+        # Points and cells are partitioned differently.
+        every = dg.AllPartitionMapping()
+        place["deps"] = [dg.AssetDep(key, partition_mapping=every) for key in place["deps"]]
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         check = dg.AssetCheckSpec(_CHECK, asset=place["key"], partitions_def=partitions)
 

@@ -1,7 +1,9 @@
 """Runs on other machines, through Celery. This needs the `cluster` extra."""
 
 import os
+import re
 import socket
+import warnings
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,7 +14,7 @@ from celery import signals
 from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tasks import create_execute_job_task
 
-from radio_assets.defs.instance import WORKER_TAG, dagster_home, worker_lock
+from radio_assets.defs.instance import claim_path, dagster_home, worker_lock
 from radio_assets.errors import SettingError
 from radio_assets.store.folder import DataFolder
 
@@ -24,6 +26,12 @@ _SECONDS_TO_CONNECT = 10
 
 
 class Launcher(CeleryRunLauncher):
+    def launch_run(self, context: Any) -> None:
+        # dagster-celery declares its task anew for every run.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Task name 'execute_job'")
+            super().launch_run(context)
+
     def terminate(self, run_id: str) -> bool:
         # Unannounced, the run would count as one whose worker died, and be started again.
         if (run := self._instance.get_run_by_id(run_id)) and not run.is_finished:
@@ -34,6 +42,9 @@ class Launcher(CeleryRunLauncher):
 def open_cluster(folder: DataFolder, role: str) -> dg.DagsterInstance:
     """It also sets the environment that the processes started from this one need."""
     broker, storage = (os.environ.setdefault(*each) for each in _ADDRESSES.items())
+    storage = re.sub(r"^postgres(ql)?(\+psycopg2)?:", "postgresql:", storage)
+    # dagster-postgres brings psycopg2, which SQLAlchemy no longer chooses by itself.
+    os.environ["RADIO_POSTGRES_URL"] = storage.replace(":", "+psycopg2:", 1)
     # The causes are left out where they could quote a password.
     try:
         redis.Redis.from_url(broker, socket_timeout=_SECONDS_TO_CONNECT).ping()
@@ -64,10 +75,9 @@ def work(folder: DataFolder) -> None:
     @signals.task_prerun.connect(weak=False)
     def claim(kwargs: dict[str, Any], **_: Any) -> None:
         """Celery never learns that a whole worker was killed, but its lock comes free."""
-        run_id = kwargs["execute_job_args_packed"]["run_id"]
+        run_id = kwargs["execute_job_args_packed"]["pipeline_run_id"]
         held.enter_context(folder.lock(worker_lock(run_id)))
-        with dg.DagsterInstance.get() as instance:
-            instance.add_run_tags(run_id, {WORKER_TAG: f"{run_id} {name}"})
+        claim_path(folder, run_id).write_text(name)
 
     print(f"The worker {name} is waiting for runs. Ctrl-C stops it after its run.", flush=True)
     options = ["--concurrency=1", "--loglevel=warning", "--without-gossip", "--without-mingle"]

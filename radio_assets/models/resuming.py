@@ -3,12 +3,15 @@
 import os
 import signal
 import threading
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+
+from radio_assets.errors import ArtifactError
 
 
 def keep(path: Path, state: Any) -> None:
@@ -25,7 +28,16 @@ def keep(path: Path, state: Any) -> None:
 
 
 def kept(path: Path) -> Any:
-    return torch.load(path, map_location="cpu", weights_only=True) if path.exists() else None
+    if not path.exists():
+        return None
+    try:
+        # torch does not check the sums in its own zip file.
+        with zipfile.ZipFile(path) as packed:
+            if packed.testzip() is None:
+                return torch.load(path, map_location="cpu", weights_only=True)
+    except (zipfile.BadZipFile, RuntimeError):
+        pass
+    raise ArtifactError(f"{path} is damaged. Delete it and run the study again.")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM
 
 from radio_assets.models.adapters import linear_layers, widths
 from radio_assets.models.loading import best_device, choose_dtype
+from radio_assets.models.panels import is_native, multiply, pack
 from radio_assets.models.runner import cache_shape
 from radio_assets.models.settings import Checkpoint
 from radio_assets.watermark.vocabulary import load_config
@@ -50,8 +51,9 @@ def _flops(dtype: torch.dtype) -> float:
     device = best_device()
     side, seconds = _SIDE[device.type], []
     matrix = torch.randn(side, side, device=device).to(dtype)
+    panels = pack(matrix) if is_native(matrix) else None
     for _ in range(30):
         started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
+        (matrix @ matrix if panels is None else multiply(matrix, panels))[0, 0].item()
         seconds.append(time.perf_counter() - started)
     return 2 * side**3 / min(seconds)

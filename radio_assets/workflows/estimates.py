@@ -13,6 +13,7 @@ from radio_assets.store.artifacts import digest
 from radio_assets.study.settings import Speaker
 from radio_assets.workflows import specs
 from radio_assets.workflows.plan import Plan, Step
+from radio_assets.workflows.voice import voice_of
 
 # The share of a bare product's speed that whole stages reach. It was fitted on a CPU.
 _EFFICIENCY = 0.6
@@ -75,6 +76,8 @@ def estimate(plan: Plan, steps: Sequence[Step]) -> list[Estimate]:
 def _cost(step: Step) -> Cost:
     spec = step.spec
     match spec:
+        case specs.ReadingSpec() if not voice_of(spec.reader).speaks_like(voice_of(spec.teacher)):
+            return Cost()
         case specs.AnswersSpec() | specs.CompletionsSpec() | specs.ParaphrasesSpec():
             text, size = _text(step), _size(specs.speakers_of(spec)[0])
             read = text.length + text.answer * isinstance(spec, specs.ParaphrasesSpec)

@@ -277,8 +277,7 @@ _TABLE = (
         ON_MARKED_TEXT,
     ),
 )
-STAGES = {stage.name: stage for stage in _TABLE}
-"""All that a study can have, in an order in which they can run."""
+"""All the stages that a study can have, in an order in which they can run."""
 
 MODEL_KINDS = (
     "dataset",

@@ -19,6 +19,7 @@ def test_users_studies_load_beside_the_built_in_ones(folder, tiny_model):
     assert {"demo/report", "small/report", "paper/report", "my-study/report"} <= set(specs)
     assert "h must be from 1" in specs["Invalid/study_1"].metadata["error"]
     assert len(specs["paper/lora_adapters"].partitions_def.get_partition_keys()) == 16
+    assert len(specs["sweep-rows/sweep_scores"].partitions_def.get_partition_keys()) == 12
     assert specs["demo/completions"].partitions_def.get_partition_keys() == ["6|1"]
     assert all(spec.description for spec in specs.values())
 

@@ -6,7 +6,7 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model, set_peft_model_state_dict
 from safetensors.torch import load_file, save_file
 
-from radio_assets.errors import ModelError
+from radio_assets.errors import ArtifactError, ModelError
 from radio_assets.models import adapters
 from radio_assets.models.adapters import WEIGHTS_FILE, Adapters
 from radio_assets.models.loading import import_bitsandbytes, load_model
@@ -164,6 +164,12 @@ def test_stopped_training_goes_on_to_the_same_weights(checkpoint, tmp_path, meth
     assert resumed == expected and seen == [4, 5, 6]
     (weights,) = whole.glob("*.safetensors")
     assert weights.read_bytes() == (tmp_path / weights.name).read_bytes()
+
+    with (tmp_path / "checkpoint.pt").open("r+b") as file:
+        file.seek(20_000)
+        file.write(b"rot")
+    with pytest.raises(ArtifactError, match="damaged"):
+        train(*arguments, tmp_path, resume=tmp_path)
 
 
 def test_a_second_fine_tuning_starts_where_the_first_ended(checkpoint, tmp_path):

@@ -1,17 +1,20 @@
 import base64
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import urllib.request
 from contextlib import ExitStack, suppress
+from unittest.mock import patch
 
 import dagster as dg
 import duckdb
 import psutil
 import pytest
 
+from radio_assets.defs.instance import claim_path
 from radio_assets.store.folder import DataFolder
 from radio_assets.store.keyring import KeyRing
 from radio_assets.study.files import load_study
@@ -62,7 +65,8 @@ def test_a_backfill_survives_a_killed_worker_and_an_open_database(
     finished, radio, tmp_path, with_key, monkeypatch
 ):
     import psycopg2
-    import redis
+
+    from radio_assets.defs.workers import open_cluster
 
     finished.write_text(
         f'{finished.read_text()}sweeps.half = {{ cells = ["6,1"], data.share = 0.5 }}'
@@ -86,10 +90,10 @@ def test_a_backfill_survives_a_killed_worker_and_an_open_database(
         analyst = start("analyst", sys.executable, "-c", ANALYST, database, **pipes)
         analyst.stdout.readline()
         # Every command that the broker is sent.
-        listen = "import redis, sys\nwith redis.from_url(sys.argv[1]).monitor() as m:\n"
-        start("broker", sys.executable, "-uc", f"{listen}  for c in m.listen(): print(c)", REDIS)
+        start("broker", "redis-cli", "-u", REDIS, "monitor")
         coordinator = start("coordinator", RADIO, "coordinator", finished, "--port", str(port))
-        wait_until(lambda: listening(port), 120)
+        wait_until(lambda: listening(port) or coordinator.poll(), 120)
+        assert not coordinator.poll(), (tmp_path / "cluster/coordinator.log").read_text()
         workers = {w.pid: w for name in "ab" for w in [start(name, RADIO, "worker")]}
         family = psutil.Process(coordinator.pid).children(recursive=True)
         ears = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
@@ -98,25 +102,29 @@ def test_a_backfill_survives_a_killed_worker_and_an_open_database(
         nodes = wait_until(lambda: ask(port, "{ assetNodes { assetKey { path } } }")["assetNodes"])
         assets = [each["assetKey"] for each in nodes if each["assetKey"]["path"][0] == "tiny"]
         launched = ask(port, BACKFILL, assets=assets)["launchPartitionBackfill"]
-        instance = stack.enter_context(
-            dg.DagsterInstance.from_config(str(shared.root / "dagster/cluster"))
-        )
+        stack.enter_context(patch.dict(os.environ))
+        instance = stack.enter_context(open_cluster(shared, "coordinator"))
         ours = dg.RunsFilter(tags={"dagster/backfill": launched["backfillId"]})
 
+        def backfill():
+            return instance.get_backfill(launched["backfillId"]).status.value
+
         def in_a_cell():
+            assert all(worker.poll() is None for worker in workers.values())
+            assert backfill() == "REQUESTED"
             for run in instance.get_runs(ours):
                 steps = instance.get_run_step_stats(run.run_id)
                 if not run.is_finished and any("lora_adapters" in s.step_key for s in steps):
                     return run
 
-        victim = wait_until(in_a_cell, 400, 0.1)
-        kill(workers[int(victim.tags["radio/worker"].partition("radio-")[2].partition("@")[0])])
-        backfill = lambda: instance.get_backfill(launched["backfillId"]).status.value  # noqa: E731
+        victim = wait_until(in_a_cell, 400, 0.3)
+        name = claim_path(shared, victim.run_id).read_text()
+        kill(workers.pop(int(name.removeprefix("radio-").partition("@")[0])))
         wait_until(lambda: backfill() != "REQUESTED", 600, 2)
         assert backfill() == "COMPLETED_SUCCESS"
         runs = instance.get_runs(ours)
         assert [run.run_id for run in runs if not run.is_success] == [victim.run_id]
-        assert len({run.tags["radio/worker"].split()[1] for run in runs}) == 2
+        assert len({claim_path(shared, run.run_id).read_text() for run in runs}) == 2
         assert {step.state for step in Plan(load_study(finished), shared).with_sweeps()} == {"done"}
 
         analyst.communicate(b"\n")
@@ -132,12 +140,10 @@ def test_a_backfill_survives_a_killed_worker_and_an_open_database(
     secret = KeyRing(shared).load("tiny").key.secret
     assert files_with(secret, tmp_path / "cluster") == [KeyRing(shared).path("tiny")]
     sent = (tmp_path / "cluster/broker.log").read_text()
-    assert victim.run_id in sent
     with psycopg2.connect(POSTGRES) as connection, connection.cursor() as cursor:
         cursor.execute("SELECT schema_to_xml('public', true, false, '')::text")
         stored = cursor.fetchone()[0].encode()
     # Celery packs a task's arguments in base64.
-    waiting = redis.from_url(REDIS).hvals("unacked")
-    bodies = b"".join(base64.b64decode(json.loads(e)[0]["body"]) for e in waiting)
+    bodies = b"".join(map(base64.b64decode, re.findall(r'"body\\": \\"([\w+/=]+)', sent)))
     assert victim.run_id.encode() in stored and victim.run_id.encode() in bodies
     assert not any(each in stored + bodies for each in spellings(secret))

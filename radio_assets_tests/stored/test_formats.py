@@ -1,0 +1,66 @@
+"""What a release stored opens, whole, in every later one."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from radio_assets.store.artifacts import Artifacts
+from radio_assets.study.files import load_study
+from radio_assets.workflows.plan import Plan
+from radio_assets.workflows.specs import settings_of
+from radio_assets_tests.processes import query
+from radio_assets_tests.stored.make import ROOT
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
+def stored(request, folder):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(folder.root.parent, filter="data")
+    return folder.root.parent
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_every_row_is_still_there(stored, radio, folder, rebuilt):
+    if rebuilt:
+        (folder.root / "radio.duckdb").unlink()
+    for table, rows in json.loads((stored / "rows.json").read_text()).items():
+        now = [{name: row[name] for name in rows[0]} for row in query(radio, f"FROM {table}")]
+        assert sorted(now, key=str) == sorted(rows, key=str)
+    assert rebuilt or query(radio, "FROM mine") == [{"n": 7}]
+    assert all(each.verified_folder() for each in Artifacts(folder).all())
+
+
+def test_the_key_finds_its_mark_and_the_bundle_verifies(stored, radio, folder):
+    (marked,) = query(radio, "FROM datasets WHERE role = 'marked' AND mark_log10_p < 0 LIMIT 1")
+    rows = folder.root / "artifacts" / marked["address"] / "rows.parquet"
+    options = ("--key", "tiny", "--prompt-column", "seen", "--tokenizer", stored / "model")
+    found = json.loads(radio("detect", rows, *options, "--json").out)
+    assert found["log10_p"] == pytest.approx(marked["mark_log10_p"]) and found["detected"]
+    for bundle in stored.glob("*.zip"):
+        assert radio("verify", bundle).code == 0
+
+
+def test_the_study_still_asks_for_the_same_datasets_and_adapters(stored, folder):
+    base = stored / "base.toml"
+    base.write_text(base.read_text().replace(str(ROOT), str(stored)))
+    steps = Plan(load_study(stored / "tiny.toml"), folder).with_sweeps()
+    costly = [step for step in steps if step.stage.kind in ("dataset", "adapter")]
+    for step in costly:
+        wanted = json.dumps(settings_of(step.spec)).replace(str(stored), str(ROOT))
+        assert json.loads(wanted) == step.previous.manifest.settings
+    assert len(costly) >= 5
+
+
+@pytest.mark.parametrize("name", ["keys/tiny.json", "studies/tiny.record.json", "radio.duckdb"])
+def test_a_newer_format_is_refused_by_name(stored, radio, folder, name):
+    path = folder.root / name
+    if path.suffix == ".json":
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    else:
+        with duckdb.connect(path) as connection:
+            connection.sql("CREATE OR REPLACE TABLE files.format AS SELECT 99 AS format")
+    outcome = radio("sql", "grid")
+    assert outcome.code == 1 and f"{path.name} has format 99" in outcome.err
