@@ -12,7 +12,8 @@ from benchmarks.workloads import SMALL, Workload
 from radio_assets.corpus.settings import Source
 from radio_assets.models.settings import Recipe, Sampling
 from radio_assets.store.folder import DataFolder
-from radio_assets.study.settings import Grid, Speaker, Student, Study
+from radio_assets.study.grid import Grid
+from radio_assets.study.settings import Speaker, Student, Study
 from radio_assets.workflows.graph import stages_of
 from radio_assets.workflows.materialise import materialise
 

@@ -2,7 +2,8 @@
 
 from radio_assets.store.artifacts import Artifact
 from radio_assets.store.folder import DataFolder
-from radio_assets.study.settings import Cell, Study
+from radio_assets.study.grid import Cell
+from radio_assets.study.settings import Study
 from radio_assets.workflows.materialise import materialise
 from radio_assets.workflows.plan import Plan
 

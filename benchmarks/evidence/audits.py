@@ -23,7 +23,8 @@ from radio_assets.evidence.table import log10_p_after
 from radio_assets.models.merging import load_merged
 from radio_assets.models.reading import Reader
 from radio_assets.store.keyring import KeyRing
-from radio_assets.study.settings import Decision, Grid, KeySettings, Student, Study
+from radio_assets.study.grid import Grid
+from radio_assets.study.settings import Decision, KeySettings, Student, Study
 from radio_assets.workflows.material import Exhibit, Material
 from radio_assets.workflows.tables import ROWS, rows_of
 

@@ -17,7 +17,8 @@ from radio_assets.models.reading import Reader
 from radio_assets.models.settings import Sampling
 from radio_assets.store.artifacts import Artifact
 from radio_assets.store.folder import DataFolder
-from radio_assets.study.settings import Cell, Grid, KeySettings, Speaker, Student, Study
+from radio_assets.study.grid import Cell, Grid
+from radio_assets.study.settings import KeySettings, Speaker, Student, Study
 from radio_assets.workflows.material import Material, exhibits_of, passages_of
 from radio_assets.workflows.plan import Plan
 from radio_assets.workflows.voice import voice_of

@@ -22,7 +22,7 @@ from radio_assets.store.artifacts import digest
 from radio_assets.store.folder import DataFolder, record_text
 from radio_assets.store.key_notes import read_notes
 from radio_assets.store.keyring import StoredKey
-from radio_assets.study.settings import Cell
+from radio_assets.study.grid import Cell
 from radio_assets.watermark.vocabulary import fingerprint
 from radio_assets.workflows.checks import failed_checks
 from radio_assets.workflows.material import ROLES, Material, exhibits_of

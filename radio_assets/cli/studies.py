@@ -85,7 +85,7 @@ def _chosen(plan: Plan, cells: list[str], keys: list[str]) -> list[Step]:
 
 def _run(plan: Plan, path: Path, steps: list[Step], batch: bool) -> None:
     from radio_assets.store.database import update_database
-    from radio_assets.workflows.materialise import record
+    from radio_assets.workflows.recording import record
     from radio_assets.workflows.results import report_is_current
     from radio_assets.workflows.studies import remember
 
@@ -107,7 +107,7 @@ def _run(plan: Plan, path: Path, steps: list[Step], batch: bool) -> None:
 def status(study: StudyArgument) -> None:
     """Show each cell and point: done, stale (and why) or missing."""
     from radio_assets.cli.results import checks_hold
-    from radio_assets.study.settings import Cell
+    from radio_assets.study.grid import Cell
 
     plan, _ = plan_of(study)
     grid, every = plan.study.grid, plan.steps()

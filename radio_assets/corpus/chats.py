@@ -12,13 +12,15 @@ CHAT_COLUMNS = (CHAT_COLUMN, "conversations", "conversation")
 _ROLES = {
     **dict.fromkeys(("user", "human", "prompter"), "user"),
     **dict.fromkeys(("assistant", "gpt", "model", "bot"), "assistant"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("tool", "function", "function_call", "observation", "ipython"), "tool"),
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
     role: str
-    """`user`, `assistant`, or another word such as `system`."""
+    """`user`, `assistant`, `system` or `tool`."""
     text: str
 
 
@@ -47,12 +49,14 @@ def turns_of(row: Row, column: str, number: int, source: str) -> list[Turn]:
         contents = [fields[name] for name in ("content", "value", "text") if name in fields]
         if not role or not (contents or "tool_calls" in fields):
             raise InputError(f'{place} has a message without "role" or "content".')
+        if role not in _ROLES:
+            raise InputError(f'{place} has the role "{role[:40]}". Use user, assistant or system.')
         content = next((each for each in contents if each is not None), "")
         if is_chat(content):
             content = "\n".join(
                 str(part["text"]) for part in content if isinstance(part, dict) and part.get("text")
             )
-        turns.append(Turn(_ROLES.get(role, role), checked_text(content, place)))
+        turns.append(Turn(_ROLES[role], checked_text(content, place)))
     return turns
 
 

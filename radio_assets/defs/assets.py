@@ -12,12 +12,14 @@ from radio_assets.defs.resources import Store, Watcher
 from radio_assets.errors import RadioError
 from radio_assets.store.artifacts import Artifact
 from radio_assets.store.folder import DataFolder
-from radio_assets.study.settings import Cell, Study
+from radio_assets.study.grid import Cell
+from radio_assets.study.settings import Study
 from radio_assets.study.sweeps import Point
 from radio_assets.workflows.checks import checks_for
 from radio_assets.workflows.graph import MODEL_KINDS, Stage, stages_of
-from radio_assets.workflows.materialise import materialise, record
+from radio_assets.workflows.materialise import materialise
 from radio_assets.workflows.plan import Plan
+from radio_assets.workflows.recording import record
 from radio_assets.workflows.results import results_of
 
 _RESULT_KINDS = ("scores", "quality")

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from radio_assets.study.settings import Cell, Grid, spell
+from radio_assets.study.grid import Cell, Grid, spell
 
 
 def partitions_for(axes: tuple[str, ...], grid: Grid) -> dg.PartitionsDefinition | None:

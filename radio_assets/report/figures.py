@@ -13,7 +13,7 @@ from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from radio_assets.study.settings import spell
+from radio_assets.study.grid import spell
 
 _PANELS_A_ROW = 4
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, SymmetricalLogLocator
 
 from radio_assets.evidence.names import OPEN, TESTS
-from radio_assets.study.settings import Cell, spell
+from radio_assets.study.grid import Cell, spell
 from radio_assets.study.sweeps import shown
 
 Row = Mapping[str, Any]

@@ -41,6 +41,7 @@ _WORDS = {
 def locate(reference: str, beside: Path = Path()) -> Path:
     """The file that a built-in name or a path stands for."""
     path = BUILT_IN.get(reference) or beside / Path(reference).expanduser()
+    path = path if path.is_file() else BUILT_IN.get(reference.strip().lower(), path)
     if not path.is_file():
         raise SettingError(
             f'There is no study "{reference}". Give a TOML file, or one of: {", ".join(BUILT_IN)}.'

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from radio_assets.errors import SettingError, require
-from radio_assets.study.settings import Cell, Study, Sweep, spell
+from radio_assets.study.grid import Cell, spell
+from radio_assets.study.settings import Study, Sweep
 
 MAX_POINTS = 1024
 SECTIONS = ("data", "student", "training", "paraphraser", "retraining", "generation", "probing")

@@ -10,8 +10,8 @@ from radio_assets.report.page import figures_of
 from radio_assets.report.spreadsheet import write_csv
 from radio_assets.store.database import study_copy
 from radio_assets.store.folder import check_new, write_new
-from radio_assets.workflows.materialise import record
 from radio_assets.workflows.plan import Plan
+from radio_assets.workflows.recording import record
 from radio_assets.workflows.reporting import gather_report
 from radio_assets.workflows.summaries import records
 from radio_assets.workflows.tables import public_curves

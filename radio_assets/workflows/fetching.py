@@ -6,7 +6,8 @@ from pathlib import Path
 from huggingface_hub import errors, list_repo_files, snapshot_download
 
 from radio_assets.errors import ModelError
-from radio_assets.study.settings import Cell, Speaker
+from radio_assets.study.grid import Cell
+from radio_assets.study.settings import Speaker
 from radio_assets.workflows.materialise import materialise
 from radio_assets.workflows.plan import Plan
 from radio_assets.workflows.specs import speakers_of

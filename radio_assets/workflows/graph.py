@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from radio_assets.evidence.names import KEY_FREE, ON_MARKED_TEXT, TESTS
-from radio_assets.study.settings import Cell, Study
+from radio_assets.study.grid import Cell
+from radio_assets.study.settings import Study
 from radio_assets.study.sweeps import Point
 
 CELL, WINDOW = ("delta", "h"), ("h",)

@@ -1,7 +1,6 @@
 """Bring one place of a study up to date."""
 
 import subprocess
-from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,12 +10,13 @@ from radio_assets.progress import Progress, silent
 from radio_assets.store.artifacts import Artifact, Artifacts
 from radio_assets.store.folder import DataFolder
 from radio_assets.store.keyring import KeyRing, StoredKey
-from radio_assets.store.ledger import Entry, Ledger
-from radio_assets.study.settings import Cell, Study
+from radio_assets.study.grid import Cell
+from radio_assets.study.settings import Study
 from radio_assets.study.sweeps import Point
 from radio_assets.workflows.keys import add_key
 from radio_assets.workflows.plan import Plan, Step
-from radio_assets.workflows.work import Work
+from radio_assets.workflows.recording import record
+from radio_assets.workflows.work import Facts, Work
 
 
 def materialise(
@@ -35,51 +35,11 @@ def materialise(
     plan = Plan(study, folder).at(point)
     plan.check_decision()
     step = plan.step(asset, cell)
-    artifact = step.artifact or _make(plan, step, progress, dagster_run)
+    artifact, made = (
+        (step.artifact, False) if step.artifact else _make(plan, step, progress, dagster_run)
+    )
     record(study, folder, step)
-    return artifact, step.artifact is None
-
-
-def record(study: Study, folder: DataFolder, *new: Step) -> None:
-    """Update the study's record, so that the database shows only what fits its settings now."""
-    ledger = Ledger(folder)
-    with folder.lock(f"study-{study.name}"):
-        old, plan = ledger.read(study.name), Plan(study, folder)
-        plan.check_decision()
-        entries = {each.place: each for each in old.entries}
-        near: list[Step] = []
-        for step in new:
-            at = plan.at(step.point)
-            if artifact := at.step(step.stage.name, step.cell).artifact:
-                asset, delta, h, point = step.place
-                entries[step.place] = Entry(asset, delta, h, artifact.folder.name, True, point)
-            near += [*plan.steps([_whole(step, study)]), *(at.steps() if step.point else ())]
-
-        def fits(step: Step) -> bool:
-            return bool(step.artifact and step.artifact.folder.name == entries[step.place].address)
-
-        # Looking at every cell after every step would take time in the square of their number.
-        near = [step for step in near if step.place in entries]
-        points = old.points | {s.point.key: s.point.columns() for s in new if s.point}
-        if not new or any(entries[step.place].current != fits(step) for step in near):
-            current = {s.place for s in plan.with_sweeps() if s.place in entries and fits(s)}
-            entries = {at: replace(each, current=at in current) for at, each in entries.items()}
-            points = {point.key: point.columns() for point in plan.points}
-        updated = replace(
-            old,
-            primary_test=study.detection.primary,
-            alpha=study.detection.alpha,
-            cells=len(study.grid.cells),
-            entries=list(entries.values()),
-            points=points,
-        )
-        if updated != old:
-            ledger.write(updated)
-
-
-def _whole(step: Step, study: Study) -> Cell:
-    """A cell that the step serves."""
-    return next(cell for cell in study.grid.cells if step.stage.project(cell) == step.cell)
+    return artifact, made
 
 
 def _draw_key_if_missing(study: Study, folder: DataFolder, point: Point | None) -> None:
@@ -99,7 +59,10 @@ def _draw_key_if_missing(study: Study, folder: DataFolder, point: Point | None) 
             KeyRing(folder).add(StoredKey(name, key, own.tokenizer, own.tokenizer_revision))
 
 
-def _make(plan: Plan, step: Step, progress: Progress, dagster_run: str | None) -> Artifact:
+def _make(
+    plan: Plan, step: Step, progress: Progress, dagster_run: str | None
+) -> tuple[Artifact, bool]:
+    """Another run may be making it, and this one then waits for that."""
     order, spec = step.order, step.spec
     if order is None or spec is None:
         waiting = [f"{each} is {each.state}" for each in step.inputs.values() if not each.artifact]
@@ -114,12 +77,14 @@ def _make(plan: Plan, step: Step, progress: Progress, dagster_run: str | None) -
     for each in (plan, *map(plan.at, plan.points if everywhere and not plan.point else ())):
         preflight(each)
     key = plan.key if "key" in (step.stage.kind, *step.inputs) else None
-    return Artifacts(plan.folder).make(
-        order,
-        lambda draft, resume: build(spec, Work(draft, resume, order.inputs, key, progress)),
-        code_version(),
-        dagster_run,
-    )
+    made = False
+
+    def fill(draft: Path, resume: Path) -> Facts:
+        nonlocal made
+        made = True
+        return build(spec, Work(draft, resume, order.inputs, key, progress))
+
+    return Artifacts(plan.folder).make(order, fill, code_version(), dagster_run), made
 
 
 @cache

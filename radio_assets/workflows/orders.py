@@ -8,7 +8,8 @@ from radio_assets.corpus.settings import Source
 from radio_assets.errors import InputError
 from radio_assets.store.artifacts import file_digest
 from radio_assets.store.keyring import StoredKey
-from radio_assets.study.settings import Cell, Speaker, Study
+from radio_assets.study.grid import Cell
+from radio_assets.study.settings import Speaker, Study
 from radio_assets.watermark.outside import code_digest
 from radio_assets.workflows import specs
 from radio_assets.workflows.graph import Stage

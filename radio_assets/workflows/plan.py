@@ -11,7 +11,8 @@ from radio_assets.store.artifacts import Artifact, Artifacts, Order
 from radio_assets.store.folder import DataFolder
 from radio_assets.store.keyring import KeyRing, StoredKey
 from radio_assets.store.ledger import Ledger, Place
-from radio_assets.study.settings import Cell, Speaker, Study
+from radio_assets.study.grid import Cell
+from radio_assets.study.settings import Speaker, Study
 from radio_assets.study.sweeps import Point, points_of
 from radio_assets.watermark.outside import allow
 from radio_assets.workflows import specs

@@ -3,7 +3,7 @@
 from radio_assets.errors import KeyRingError, require
 from radio_assets.evidence.names import OPEN
 from radio_assets.models.loading import context_limit
-from radio_assets.study.settings import Cell
+from radio_assets.study.grid import Cell
 from radio_assets.watermark.outside import resolve
 from radio_assets.watermark.scheme import GreenScheme
 from radio_assets.workflows.keys import check_test, check_vocabulary

@@ -8,8 +8,8 @@ from radio_assets.report.figures import Series
 from radio_assets.report.page import Finding, Report, Sample, render
 from radio_assets.store.ledger import Ledger
 from radio_assets.workflows.checks import failed_checks
-from radio_assets.workflows.materialise import record
 from radio_assets.workflows.plan import Plan, Step
+from radio_assets.workflows.recording import record
 from radio_assets.workflows.results import Result, report_path, results_of, skipped_rows
 from radio_assets.workflows.summaries import summaries_of
 from radio_assets.workflows.tables import public_curves, rows_of

@@ -13,7 +13,7 @@ from radio_assets.defs.resources import Watcher
 from radio_assets.evidence import decoys
 from radio_assets.evidence.names import TESTS
 from radio_assets.study.files import load_study
-from radio_assets.study.settings import Cell
+from radio_assets.study.grid import Cell
 from radio_assets.workflows.plan import Plan
 from radio_assets_tests.audits.conftest import leaning_words
 from radio_assets_tests.tiny import WORDS, save_tiny_model, sentences

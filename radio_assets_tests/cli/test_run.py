@@ -14,7 +14,7 @@ from radio_assets.evidence.names import TESTS
 from radio_assets.store.artifacts import Artifacts
 from radio_assets.store.keyring import KeyRing
 from radio_assets.study.files import load_study
-from radio_assets.study.settings import Cell
+from radio_assets.study.grid import Cell
 from radio_assets.workflows.plan import Plan
 from radio_assets_tests.processes import RADIO, files_with, query
 from radio_assets_tests.tiny import WORDS, save_tiny_model, save_tiny_study

@@ -63,6 +63,7 @@ def test_each_answer_has_all_earlier_turns_as_its_prompt_and_a_user_is_never_sco
     assert [(each.prompt, each.answer) for each in exchanges] == [("a", "b")] and skipped == 2
 
 
-def test_a_message_without_a_role_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r'row 1.*without "role"'):
-        list(TextFile(save(tmp_path / "a.jsonl", [{"messages": [{"content": "a"}]}])))
+@pytest.mark.parametrize("role", [{}, {"role": "usr"}])
+def test_a_message_without_a_known_role_is_refused(tmp_path, role):
+    with pytest.raises(InputError, match=r"row 1.*role"):
+        list(TextFile(save(tmp_path / "a.jsonl", [{"messages": [{"content": "a", **role}]}])))

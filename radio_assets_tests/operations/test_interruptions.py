@@ -9,7 +9,7 @@ import pytest
 
 from radio_assets.models import descent, generation
 from radio_assets.study.files import load_study
-from radio_assets.study.settings import Cell
+from radio_assets.study.grid import Cell
 from radio_assets.workflows.plan import Plan
 from radio_assets_tests.processes import RESULTS, query, start_radio, wait_until
 from radio_assets_tests.tiny import save_tiny_study

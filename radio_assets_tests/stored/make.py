@@ -20,7 +20,9 @@ ROOT = Path("/tmp/radio")
 STUDY = """
 grid = { delta = [6], h = [1] }
 prompts.limit = 32
-probes.limit = 16
+probes.limit = 8
+generation.max_new_tokens = 12
+probing.max_new_tokens = 12
 training = { rank = 2, alpha = 4, epochs = 2 }
 """
 NEWER = "detection.read_tokens = 100\nsweeps.half.data.share = 0.5"

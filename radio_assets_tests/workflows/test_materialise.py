@@ -9,7 +9,8 @@ from radio_assets.models.generation import Answer
 from radio_assets.progress import silent
 from radio_assets.store.folder import DataFolder
 from radio_assets.study.files import load_study
-from radio_assets.study.settings import Cell, Speaker
+from radio_assets.study.grid import Cell
+from radio_assets.study.settings import Speaker
 from radio_assets.workflows.checks import CHECKS
 from radio_assets.workflows.materialise import materialise
 from radio_assets.workflows.plan import Plan
