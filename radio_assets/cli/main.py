@@ -7,7 +7,6 @@ import typer
 from radio_assets.cli import audit, detect, keys, mark, sql, studies, ui
 from radio_assets.cli.terminal import prepare_terminal, warn
 from radio_assets.errors import RadioError
-from radio_assets.store.folder import DataFolder
 
 app = typer.Typer(
     help="Was that model trained on my model's output?",
@@ -37,11 +36,20 @@ for command in (
 app.add_typer(keys.app, name="key")
 
 
+def _dispatch() -> None:
+    try:
+        app()
+    except Exception:
+        from radio_assets.store.folder import DataFolder
+
+        with DataFolder.default().naming_a_full_disk():
+            raise
+
+
 def main() -> None:
     prepare_terminal()
     try:
-        with DataFolder.default().naming_a_full_disk():
-            app()
+        _dispatch()
     except (RadioError, OSError) as error:
         warn(str(error))
         sys.exit(1)

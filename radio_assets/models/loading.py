@@ -12,6 +12,7 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig, PreTrainedCon
 
 from radio_assets.errors import ModelError
 from radio_assets.models.settings import Checkpoint, Precision
+from radio_assets.watermark.hub import pretrained
 
 
 def best_device() -> torch.device:
@@ -59,12 +60,12 @@ def load_model(
             bnb_4bit_compute_dtype=dtype,
         )
     try:
-        return AutoModelForCausalLM.from_pretrained(
+        return pretrained(
+            AutoModelForCausalLM,
             checkpoint.name,
-            revision=checkpoint.revision,
+            checkpoint.revision,
             dtype=dtype,
             device_map=best_device(),
-            trust_remote_code=False,
             **options,
         )
     except (OSError, ValueError) as error:

@@ -61,7 +61,7 @@ class DataFolder:
 
     @contextmanager
     def naming_a_full_disk(self) -> Iterator[None]:
-        """Each library reports one in its own way, but all of them quote the system."""
+        """Each library reports one in its own way, and not all of them say what happened."""
         try:
             yield
         except DiskError:
@@ -69,7 +69,8 @@ class DataFolder:
         except Exception as error:
             words = " ".join(map(str, (error, error.__context__))).lower()
             said = re.search("no space left|disk quota|disk is full", words)
-            if said or (self.root.is_dir() and shutil.disk_usage(self.root).free < _FULL_BYTES):
+            unexplained = not isinstance(error, RadioError) and self.root.is_dir()
+            if said or (unexplained and shutil.disk_usage(self.root).free < _FULL_BYTES):
                 raise DiskError(
                     f"The disk is full, or its quota is used up. Free some space for {self.root}, "
                     "and give the same command again. Finished work is kept."

@@ -125,6 +125,8 @@ class Judge(Speaker):
     def __post_init__(self) -> None:
         Speaker.__post_init__(self)
         require(self.tokens >= 0, "tokens cannot be negative")
+        plain = (self.revision, self.precision, self.template) == (None, "auto", CHAT)
+        require(bool(self.model) or plain, "revision, precision and template need a model")
 
 
 @dataclass(frozen=True, slots=True)

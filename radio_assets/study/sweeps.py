@@ -88,9 +88,10 @@ def sweep_points(study: Study, name: str, sweep: Sweep) -> Iterator[Point]:
 
 
 def shown(value: Any) -> str:
+    """A folder is shown by its name, with a hash that tells it from others of that name."""
     if isinstance(value, int | float):
         return spell(value)
-    return (Path(value).name if Path(value).is_absolute() else value) or "none"
+    return _slug(value) if Path(value).is_absolute() else value or "none"
 
 
 def _variant(study: Study, cell: Cell, values: dict[str, Any], repeat: int) -> Study:

@@ -7,6 +7,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from radio_assets.errors import ModelError
+from radio_assets.watermark.hub import pretrained
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig, PreTrainedTokenizerFast
@@ -21,6 +22,7 @@ def load_tokenizer(name: str, revision: str | None = None) -> PreTrainedTokenize
     # A saved tokenizer can carry both settings, and either would change what is scored.
     tokenizer.backend_tokenizer.no_truncation()
     tokenizer.backend_tokenizer.no_padding()
+    tokenizer.name_or_path = name
     return tokenizer
 
 
@@ -39,6 +41,6 @@ def fingerprint(tokenizer: PreTrainedTokenizerFast) -> str:
 
 def _load(auto: Any, what: str, name: str, revision: str | None) -> Any:
     try:
-        return auto.from_pretrained(name, revision=revision, trust_remote_code=False)
+        return pretrained(auto, name, revision)
     except (OSError, ValueError) as error:
         raise ModelError(f"Cannot load {what} of {name}: {str(error).splitlines()[0]}") from error

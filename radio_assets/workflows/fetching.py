@@ -8,6 +8,7 @@ from huggingface_hub import errors, list_repo_files, snapshot_download
 from radio_assets.errors import ModelError
 from radio_assets.study.grid import Cell
 from radio_assets.study.settings import Speaker
+from radio_assets.watermark.hub import fetched_listing
 from radio_assets.workflows.materialise import materialise
 from radio_assets.workflows.plan import Plan
 from radio_assets.workflows.specs import speakers_of
@@ -34,7 +35,7 @@ def _download(speaker: Speaker) -> None:
     try:
         files = list_repo_files(speaker.model, revision=speaker.revision)
         safe = any(name.startswith("model") and name.endswith(".safetensors") for name in files)
-        snapshot_download(
+        snapshot = snapshot_download(
             speaker.model,
             revision=speaker.revision,
             allow_patterns=[*_SMALL_FILES, "model*.safetensors" if safe else "pytorch_model*.bin"],
@@ -43,3 +44,7 @@ def _download(speaker: Speaker) -> None:
     except (OSError, errors.HTTPError) as error:
         cause = str(error).splitlines()[0]
         raise ModelError(f"Cannot download the model {speaker.model}: {cause}") from error
+    listing = fetched_listing(speaker.model, speaker.revision)
+    listing.parent.mkdir(parents=True, exist_ok=True)
+    names = sorted(path.name for path in Path(snapshot).iterdir() if path.is_file())
+    listing.write_text("\n".join(names), "utf-8")

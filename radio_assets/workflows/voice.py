@@ -17,6 +17,7 @@ from radio_assets.errors import ModelError
 from radio_assets.evidence.passages import tokenize
 from radio_assets.store.folder import DataFolder
 from radio_assets.study.settings import CHAT, Speaker, Student
+from radio_assets.watermark.hub import pretrained
 from radio_assets.watermark.vocabulary import fingerprint, load_config, load_tokenizer
 from radio_assets.workflows.revisions import pinned
 
@@ -41,7 +42,7 @@ class Voice:
         self.stop_tokens = {self.end_token}
         # Chat models often end their turn on a token that only this optional file names.
         with suppress(OSError):
-            more = GenerationConfig.from_pretrained(name, revision=revision or "main").eos_token_id
+            more = pretrained(GenerationConfig, name, revision).eos_token_id
             self.stop_tokens |= set(more) if isinstance(more, list) else {more} - {None}
 
     def speaks_like(self, other: "Voice") -> bool:

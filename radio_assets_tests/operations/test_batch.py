@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 
 import dagster as dg
@@ -8,7 +9,12 @@ from radio_assets.defs.adoption import adopt_work
 from radio_assets.defs.instance import open_instance
 from radio_assets.store.artifacts import Artifacts
 from radio_assets.store.folder import DataFolder
+from radio_assets.study.files import load_study
+from radio_assets.study.grid import Cell
+from radio_assets.workflows import fetching
+from radio_assets.workflows.materialise import materialise
 from radio_assets_tests.processes import RADIO, RESULTS, query
+from radio_assets_tests.tiny import save_tiny_study
 
 
 @pytest.mark.slow
@@ -23,7 +29,7 @@ def test_concurrent_offline_jobs_give_the_local_results(
     cut_off = (
         ["unshare", "--net"] if not subprocess.run(["unshare", "--net", "true"]).returncode else []
     )
-    environment = {**os.environ, "SLURM_JOB_ID": "1", "HF_HUB_OFFLINE": "1"}
+    environment = {**os.environ, "SLURM_JOB_ID": "1"}
     jobs = [
         subprocess.Popen(
             [*cut_off, RADIO, "run", "tiny", "--cell", cell],
@@ -49,3 +55,26 @@ def test_concurrent_offline_jobs_give_the_local_results(
         ).records
     assert sorted(each.partition_key for each in shown) == ["2|1", "2|2", "6|1", "6|2"]
     assert "detection_curve" in shown[0].asset_materialization.metadata
+
+
+def test_after_a_fetch_no_loader_asks_the_hub(tmp_path, tiny_model, radio, folder, monkeypatch):
+    def download(name, revision, **_):
+        return shutil.copytree(tiny_model, cache / "snapshots" / revision, dirs_exist_ok=True)
+
+    def ask(*arguments, **_):
+        raise AssertionError("the network was asked")
+
+    cache, commit = tmp_path / "hub/models--owner--tiny", "a" * 40
+    (cache / "snapshots" / commit).mkdir(parents=True)
+    shutil.copy(tiny_model / "config.json", cache / "snapshots" / commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache.parent))
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    monkeypatch.setattr(fetching, "list_repo_files", lambda *a, **k: ["model.safetensors"])
+    monkeypatch.setattr(fetching, "snapshot_download", download)
+    monkeypatch.setattr("socket.getaddrinfo", ask)
+    teacher = f'teacher = {{ model = "owner/tiny", revision = "{commit}" }}'
+    study = save_tiny_study(tmp_path, tiny_model, extra=teacher)
+    assert f"owner/tiny at {commit}" in radio("fetch", study).err
+    assert (
+        materialise(load_study(study), folder, "unmarked_answers", Cell())[0].facts["rows"] == 160
+    )
