@@ -82,7 +82,8 @@ def quality_figure(rows: Sequence[Row], test: str, alpha: float) -> Figure:
                 color=f"C{colour % 10}",
                 markersize=4,
             )
-            for row in line:
+            # Points without evidence crowd together, so of those only the last is named.
+            for row in [row for row in line[:-1] if row["log10_p"] < -3] + line[-1:]:
                 label = f" δ {spell(row['delta'])}" if row["delta"] else ""
                 axes.text(row[measure], row["log10_p"], label, size=8, color=f"C{colour % 10}")
         for control in (row for row in own if row["h"] is None):

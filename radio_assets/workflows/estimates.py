@@ -19,7 +19,7 @@ from radio_assets.workflows.voice import voice_of
 _EFFICIENCY = 0.6
 _FILLED = 0.8  # of max_new_tokens, by an average answer
 _CHARACTERS_A_TOKEN, _TEMPLATE_TOKENS = 4.3, 20
-_PYTHON_BYTES, _SLOTS, _SECONDS_A_STEP = 0.7e9, 256, 1.0
+_PYTHON_BYTES, _SLOTS, _SECONDS_A_STEP = 1.2e9, 256, 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +102,7 @@ def _cost(step: Step) -> Cost:
 
 
 def _inference(size: Size, tokens: float, cached: float, disk: float) -> Cost:
-    memory = _PYTHON_BYTES + 1.5 * size.parameters * size.itemsize + cached
+    memory = _PYTHON_BYTES + 2.5 * size.parameters * size.itemsize + cached
     return Cost(_seconds(2 * size.parameters * tokens, size), memory, disk)
 
 
