@@ -15,7 +15,7 @@ def pretrained(kind: Any, name: str, revision: str | None, **options: Any) -> An
     files = listing.read_text("utf-8").splitlines() if listing.exists() else []
     found = [try_to_load_from_cache(name, file, revision=revision) for file in files]
     if found and all(isinstance(path, str) for path in found):
-        name = str(Path(found[0]).parent)
+        name = str(Path(str(found[0])).parent)
     return kind.from_pretrained(
         name, revision=revision or "main", trust_remote_code=False, **options
     )

@@ -112,7 +112,7 @@ def _training(spec: specs.AdapterSpec, text: _Text) -> Cost:
     learned = size.parameters if whole else recipe.rank * size.widths
     frozen = 0 if whole else size.parameters
     tokens = recipe.epochs * (spec.first_rows or text.rows) * length
-    activations = recipe.batch_size * length * size.widths * size.itemsize * (3 if whole else 1)
+    activations = recipe.batch_size * length * size.widths * size.itemsize * (10 if whole else 1)
     memory = _PYTHON_BYTES + 3 * frozen * size.itemsize + 16 * learned + activations
     # Full fine-tuning pads its batches, and has none of the fused kernels.
     flops = (4 * frozen + 6 * learned) * tokens * (2 if whole else 1)
