@@ -148,7 +148,7 @@ class Adapters:
         }
 
     def save(self, folder: Path, checkpoint: Checkpoint) -> None:
-        LoraConfig(
+        config = LoraConfig(
             task_type="CAUSAL_LM",
             base_model_name_or_path=checkpoint.name,
             revision=checkpoint.revision,
@@ -157,7 +157,10 @@ class Adapters:
             target_modules=list(self.layers),
             fan_in_fan_out=any(isinstance(layer.base, Conv1D) for layer in self.layers.values()),
             inference_mode=True,
-        ).save_pretrained(str(folder))
+        )
+        # peft makes it a set, whose order would change the file from one process to the next.
+        config.target_modules = list(self.layers)
+        config.save_pretrained(str(folder))
         tensors = {
             name: matrix.cpu().clone(memory_format=torch.contiguous_format)
             for name, matrix in self.tensors().items()
