@@ -2,9 +2,7 @@
 -- Variables: study (default: all), test (default: the primary one).
 SELECT
     study, delta, h, setting, row_count,
-    test, round(log10_p, 1) AS log10_p, round(log10_p_error, 1) AS error, repeats, detection_rate
-FROM sweep_summary
+    test, log10_p, error, repeats, detection_rate
+FROM sweep_findings(getvariable('study'), getvariable('test'))
 WHERE list_contains(varied, 'data.rows')
-    AND study = coalesce(getvariable('study'), study)
-    AND coalesce(test = getvariable('test'), is_primary)
 ORDER BY study, sweep, h, delta, row_count, setting;

@@ -71,3 +71,9 @@ SELECT
         AS '\0'
 FROM sweeps
 GROUP BY study, sweep, setting, role, delta, h, test, is_primary, varied;
+
+-- For the ready queries. Without a study it gives all, and without a test the primary one.
+CREATE OR REPLACE MACRO sweep_findings(wanted_study, wanted_test) AS TABLE
+SELECT * REPLACE (round(log10_p, 1) AS log10_p), round(log10_p_error, 1) AS error
+FROM sweep_summary
+WHERE study = coalesce(wanted_study, study) AND coalesce(test = wanted_test, is_primary);
